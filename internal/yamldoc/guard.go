@@ -15,6 +15,7 @@ const (
 	maxMarks     = 100_000
 	maxTokens    = 30_000
 	maxKeys      = 2_000
+	maxRescanned = 10_000_000
 )
 
 func tooLarge() error {
@@ -38,10 +39,24 @@ func checkText(text string) error {
 			marks++
 		}
 	}
-	if marks > maxMarks {
+	if marks > maxMarks || rescanned(text) > maxRescanned {
 		return tooLarge()
 	}
 	return nil
+}
+
+// rescanned bounds the bytes that the scanner goes over again: the rest of the
+// line at each tab or <, and a block scalar for each blank line that ends it.
+func rescanned(text string) int64 {
+	var inLines, blanks, mostBlanks int64
+	for row := range strings.Lines(text) {
+		inLines += int64(strings.Count(row, "\t")+strings.Count(row, "<")) * int64(len(row))
+		if blanks++; strings.TrimSpace(row) != "" {
+			blanks = 0
+		}
+		mostBlanks = max(mostBlanks, blanks)
+	}
+	return inLines + mostBlanks*int64(len(text))
 }
 
 // level is a collection that is still open. One in brackets has column 0.

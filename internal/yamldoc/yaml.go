@@ -51,11 +51,11 @@ func parseYAML(text string) (root *Node, err error) {
 func document(tokens token.Tokens) (token.Tokens, error) {
 	var body token.Tokens
 	ended, directiveLine := false, 0
-	for _, tk := range tokens {
+	for i, tk := range tokens {
 		switch {
 		case tk.Type == token.CommentType, tk.Position.Line == directiveLine:
 		case tk.Type == token.DirectiveType && len(body) == 0:
-			if tk.Next == nil || tk.Next.Value != "YAML" {
+			if i+1 == len(tokens) || tokens[i+1].Value != "YAML" {
 				return nil, &Error{tk.Position.Line, invalidYAML}
 			}
 			directiveLine = tk.Position.Line
@@ -64,7 +64,7 @@ func document(tokens token.Tokens) (token.Tokens, error) {
 		case ended:
 			return nil, &Error{tk.Position.Line, "a second document starts here; keep one, by removing the --- or ... before it"}
 		default:
-			body = append(body, tk)
+			body.Add(tk)
 		}
 	}
 	return body, nil
