@@ -68,8 +68,8 @@ func scalar(tk *token.Token) (*Node, error) {
 		n.Plain = false
 	case tk.Type == token.ImplicitNullType:
 		n.Text = ""
-	case strings.HasPrefix(n.Text, "\u00a0"), strings.Contains(n.Text, ":\u00a0"):
-		return nil, &Error{n.Line, "a no-break space, as copied from a web page, stands where YAML needs a plain space; replace it"}
+	case misplacedNoBreak.MatchString(n.Text):
+		return nil, &Error{n.Line, noBreakSpace}
 	case strings.ReplaceAll(typed, "\t", "") == n.Text:
 		// The scanner drops the tabs inside an unquoted value.
 		n.Text = typed

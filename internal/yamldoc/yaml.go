@@ -2,6 +2,7 @@ package yamldoc
 
 import (
 	"errors"
+	"regexp"
 	"strings"
 
 	"github.com/goccy/go-yaml"
@@ -11,7 +12,13 @@ import (
 	"github.com/goccy/go-yaml/token"
 )
 
-const invalidYAML = "it is not valid YAML or JSON; check the indentation, and quote a value that has punctuation in it"
+const (
+	invalidYAML  = "it is not valid YAML or JSON; check the indentation, and quote a value that has punctuation in it"
+	noBreakSpace = "a no-break space, as copied from a web page, stands where YAML needs a plain space; replace it"
+)
+
+// misplacedNoBreak matches a no-break space as an indent, or after a dash or colon.
+var misplacedNoBreak = regexp.MustCompile(`^[ -]*\x{a0}|:\x{a0}`)
 
 func parseYAML(text string) (root *Node, err error) {
 	defer func() {
@@ -102,7 +109,12 @@ func syntaxError(text string, err error) error {
 	}
 	has := func(part string) bool { return strings.Contains(cause, part) }
 	message := invalidYAML
-	switch tab := tabIndentNear(text, line); {
+	tab, noBreak, fence := near(text, line, tabIndent), near(text, line, misplacedNoBreak), near(text, line, codeFence)
+	switch {
+	case fence > 0:
+		line, message = fence, "a Markdown code fence was pasted with the text; remove the lines of backticks"
+	case noBreak > 0:
+		line, message = noBreak, noBreakSpace
 	case has("quoted text"), has("document separator"):
 		message = "a quote is never closed; add the closing quote"
 	case has("escape"):
@@ -117,13 +129,17 @@ func syntaxError(text string, err error) error {
 	return &Error{line, message}
 }
 
-// tabIndentNear looks at the next line too, since a tab can make it continue the one reported.
-func tabIndentNear(text string, line int) int {
+var (
+	tabIndent = regexp.MustCompile(`^ *\t\s*\S`)
+	codeFence = regexp.MustCompile("^```")
+)
+
+// near returns the line that matches, of the one reported and the two beside
+// it: a fault can make two lines read as one.
+func near(text string, line int, pattern *regexp.Regexp) int {
 	n := 0
 	for row := range strings.Lines(text) {
-		n++
-		content := strings.TrimLeft(row, " \t")
-		if (n == line || n == line+1) && content != "\n" && strings.Contains(row[:len(row)-len(content)], "\t") {
+		if n++; n >= line-1 && n <= line+1 && pattern.MatchString(row) {
 			return n
 		}
 	}
