@@ -36,6 +36,12 @@ func parseYAML(text string) (root *Node, err error) {
 	var s scanner.Scanner
 	s.Init(text)
 	tokens, err := s.Scan()
+	for _, tk := range tokens {
+		// For each such tab, the scanner loses a character after the closing quote.
+		if tk.Type == token.DoubleQuoteType && innerTab.MatchString(tk.Origin) {
+			return nil, &Error{tk.Position.Line, `a tab stands inside double quotes; write it as \t`}
+		}
+	}
 	if err != nil {
 		return nil, syntaxError(text, err)
 	}
@@ -71,10 +77,21 @@ func document(tokens token.Tokens) (token.Tokens, error) {
 		case ended:
 			return nil, &Error{tk.Position.Line, "a second document starts here; keep one, by removing the --- or ... before it"}
 		default:
+			if len(body) > 0 && endsBlankEntry(body[len(body)-1], tk) {
+				at := *body[len(body)-1].Position
+				at.Column += len("- ")
+				body.Add(&token.Token{Type: token.ImplicitNullType, Position: &at})
+			}
 			body.Add(tk)
 		}
 	}
 	return body, nil
+}
+
+// endsBlankEntry reports a dash with nothing under it. Left blank, the parser
+// would take a key in the dash's own column for its content.
+func endsBlankEntry(dash, next *token.Token) bool {
+	return dash.Type == token.SequenceEntryType && next.Position.Line > dash.Position.Line && next.Position.Column <= dash.Position.Column
 }
 
 // parseTokens hides long values from the parser, which copies the keys above
@@ -131,6 +148,7 @@ func syntaxError(text string, err error) error {
 
 var (
 	tabIndent = regexp.MustCompile(`^ *\t\s*\S`)
+	innerTab  = regexp.MustCompile(`\S *\t[ \t]*\S`)
 	codeFence = regexp.MustCompile("^```")
 )
 

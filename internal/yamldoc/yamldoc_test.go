@@ -35,6 +35,8 @@ func TestDocumentsReadByTheCoreSchema(t *testing.T) {
 		"? long key here\n: 1\n007: 2":                 `{"007":2,"long key here":1}`,
 		"{\n\t\"a\": [\"\\ud83d\\ude00\\/\"]\n}":       `{"a":["😀/"]}`,
 		"{\n\t\"a\": [1,],\n}":                         `{"a":[1]}`,
+		"a:\n-\nb:\n-\n  c: 1\n-\n  |\n  x":            `{"a":[null],"b":[{"c":1},"x\n"]}`,
+		"a:\t\"x\"\nb: [1,\t\"y\"]":                    `{"a":"x","b":[1,"y"]}`,
 		"[a: 1, {b}]":                                  `[{"a":1},{"b":null}]`,
 		"- &longanchor1 {x: 1, y: 1}\n- &longanchor2 {y: 2, z: 2}\n- x: 3\n  <<: [*longanchor1, *longanchor2]": `[{"x":1,"y":1},{"y":2,"z":2},{"x":3,"y":1,"z":2}]`,
 	} {
@@ -102,6 +104,7 @@ func TestFaultsNameLineAndCauseButNoContent(t *testing.T) {
 		"a: 1\nb:\u00a0s3cret\nc: 1":      "line 2: a no-break space",
 		"a:\n  -\u00a0s3cret":             "line 2: a no-break space",
 		"```yaml\na: s3cret\n```":         "line 1: a Markdown code fence",
+		"[\"a\tb\ts3cret\",1,2]":          "line 1: a tab stands inside double quotes",
 		"a: 1e999999":                     "line 1: a number has an exponent",
 		"a: .inf":                         "line 1: JSON has no infinity",
 		"0x" + strings.Repeat("e", 2000):  "line 1: a number is longer",
