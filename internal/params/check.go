@@ -46,15 +46,15 @@ func Check(requested, defaults map[string]any, s *Schema, r Rules) Checked {
 	if r.Validation != Warn {
 		refused = broken
 	} else if broken != nil {
-		c.Warnings = append(c.Warnings, invalid(describe(broken, s, c.Values)))
+		c.Warnings = append(c.Warnings, invalid(w.describe(broken, s, c.Values)))
 	}
 	if r.Undeclared == Strict {
 		refused = append(refused, undeclared...)
 	} else if undeclared != nil {
-		c.Warnings = append(c.Warnings, "The broker may ignore some keys: "+strings.Join(describe(undeclared, s, c.Values), "; ")+".")
+		c.Warnings = append(c.Warnings, "The broker may ignore some keys: "+strings.Join(w.describe(undeclared, s, c.Values), "; ")+".")
 	}
 	if refused != nil {
-		c.Validation, c.Faults = Failed, describe(refused, s, c.Values)
+		c.Validation, c.Faults = Failed, w.describe(refused, s, c.Values)
 		c.Refusal = invalid(c.Faults)
 	}
 	return c

@@ -98,21 +98,18 @@ func (d *decider) withDefaults(key string, v any) any {
 	return mergeValue(d.typed(key, d.in.Defaults[key]), v)
 }
 
-// same compares a requested value with the applied one at a path. Text that
+// same compares a requested member of parent with the applied one. Text that
 // only the create schema converts equals what the provision made of it.
-func (d *decider) same(v, applied any, path ...string) bool {
+func (d *decider) same(parent spot, key string, v, applied any) bool {
 	if jsonval.Equal(v, applied) {
 		return true
 	}
 	if !d.in.Rules.Convert || !convertible(v) {
 		return false
 	}
-	at := place{own: d.top.fallback}
-	for _, key := range path {
-		at = d.enter(at, key)
-	}
-	v, changed := d.convert(v, at, len(path)+1)
-	applied, _ = d.convert(applied, at, len(path)+1)
+	at, depth := place{own: d.member(parent.fallback, key)}, len(parent.path)+2
+	v, changed := d.convert(v, at, depth)
+	applied, _ = d.convert(applied, at, depth)
 	return changed && jsonval.Equal(v, applied)
 }
 
@@ -120,7 +117,7 @@ func (d *decider) decideFixed(key string, v any) {
 	held := d.in.Held[key]
 	v = d.withDefaults(key, v)
 	d.out.Decisions[key] = Unchanged
-	switch d.judge([]string{key}, v, d.typed(key, held.Value), held.Known, held.Unconfirmed) {
+	switch d.judge(spot{place: d.top}, key, v, d.typed(key, held.Value), held.Known, held.Unconfirmed) {
 	case differs:
 		d.out.Decisions[key] = Withheld
 	case becomesBaseline:
@@ -148,7 +145,7 @@ func (d *decider) decideUpdatable(key string, requested any) {
 		// Sending the empty rest would clear members that nobody asked to clear.
 		d.out.Decisions[key] = Withheld
 		return
-	case !held.Known || !d.same(parts.send, d.unfixed(key, applied), key):
+	case !held.Known || !d.same(spot{place: d.top}, key, parts.send, d.unfixed(key, applied)):
 		why = Changed
 	case held.Uncertain || d.in.PlanChanged && d.in.Schema.Usable():
 		why = Uncertain

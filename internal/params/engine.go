@@ -197,6 +197,10 @@ func (w writer) body(n *node) map[string]any {
 	for _, d := range n.dependencies {
 		all = append(all, w.dependency(d))
 	}
+	if names, ok := out["propertyNames"]; ok && w.modern { // see explainer.object
+		all = append(all, map[string]any{"anyOf": []any{map[string]any{"propertyNames": names}}})
+		delete(out, "propertyNames")
+	}
 	for keyword, list := range map[string][]any{"allOf": all, "anyOf": w.list(n.anyOf), "oneOf": w.list(n.oneOf)} {
 		if len(list) > 0 {
 			out[keyword] = list

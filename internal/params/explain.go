@@ -16,6 +16,9 @@ import (
 // fields: the Got fields hold values.
 type explainer struct {
 	rules map[ruleKey]string
+	// object is the location of the anyOf around a propertyNames, whose own
+	// location the engine goes on to overwrite.
+	object []string
 }
 
 // ruleKey finds a text again, so that many faults of one rule share it.
@@ -52,8 +55,7 @@ func (x *explainer) faults(found []fault, e *jsonschema.ValidationError) []fault
 	case *kind.FalseSchema:
 		return append(found, fault{path: at, rule: "is not allowed", sort: unknownKey})
 	case *kind.PropertyNames:
-		// The engine goes on to overwrite this error's location, but not its length.
-		return append(found, fault{path: nil, rule: x.keyName(k.Property, e)})
+		return append(found, fault{path: x.object, rule: x.keyName(k.Property, e)})
 	case *kind.Type:
 		rule := x.shared(ruleKey{e.SchemaURL, k.Got}, func() string { return typeRule(k.Want) + ", not " + withArticle(k.Got) })
 		return append(found, fault{path: at, rule: rule, sort: wrongType, types: k.Want})
@@ -82,10 +84,11 @@ func (x *explainer) shared(key ruleKey, write func() string) string {
 }
 
 func (x *explainer) keyName(key string, e *jsonschema.ValidationError) string {
-	rule := "is not allowed"
+	rule, object := "is not allowed", x.object
 	if len(e.Causes) > 0 {
 		rule = x.faults(nil, e.Causes[0])[0].rule
 	}
+	x.object = object
 	return "the key name " + quote(key) + " " + rule
 }
 
@@ -97,6 +100,7 @@ func (x *explainer) closest(e *jsonschema.ValidationError) []fault {
 	var tied [][]fault
 	var best [4]int
 	for _, branch := range e.Causes {
+		x.object = e.InstanceLocation
 		faults := x.faults(nil, branch)
 		distance := [4]int{3: len(faults)}
 		for _, f := range faults {

@@ -36,7 +36,7 @@ const (
 )
 
 // describe words the first faults of a body, and then how many more there are.
-func describe(faults []fault, s *Schema, body map[string]any) []string {
+func (w *walker) describe(faults []fault, s *Schema, body map[string]any) []string {
 	compare := func(a, b fault) int {
 		return cmp.Or(slices.CompareFunc(a.path, b.path, compareSteps), strings.Compare(a.rule, b.rule))
 	}
@@ -44,7 +44,7 @@ func describe(faults []fault, s *Schema, body map[string]any) []string {
 	faults = slices.CompactFunc(faults, func(a, b fault) bool { return compare(a, b) == 0 })
 	var lines []string
 	for _, f := range faults[:min(len(faults), maxListed)] {
-		lines = append(lines, f.describe(s.root, body))
+		lines = append(lines, w.line(f, s.root, body))
 	}
 	if more := len(faults) - maxListed; more > 0 {
 		lines = append(lines, fmt.Sprintf("and %d more", more))
@@ -63,11 +63,11 @@ func compareSteps(a, b string) int {
 	return cmp.Or(cmp.Compare(width(a), width(b)), strings.Compare(a, b))
 }
 
-func (f fault) describe(n *node, v any) string {
+func (w *walker) line(f fault, n *node, v any) string {
 	if len(f.path) == 0 {
 		return "parameters: " + f.rule
 	}
-	w, path, hint := new(walker), "", ""
+	path, hint := "", ""
 	for i, step := range f.path {
 		if items, ok := v.([]any); ok {
 			index, _ := strconv.Atoi(step)
@@ -91,13 +91,13 @@ func suggest(key string, known []string) string {
 	if len(key) > maxKeyLength || slices.Contains(known, key) {
 		return ""
 	}
-	best, least := "", min(max(len(key)/3, 1)+1, len(key)-1, 3)+1
+	best, least := "", min(len(key)/2, 3)+1
 	for _, candidate := range known {
 		if len(candidate) > 2*maxKeyLength {
 			continue
 		}
 		distance := levenshtein.ComputeDistance(strings.ToLower(key), strings.ToLower(candidate))
-		if distance < least || distance == least && candidate < best {
+		if distance < least || distance == least && best != "" && candidate < best {
 			best, least = candidate, distance
 		}
 	}

@@ -190,8 +190,12 @@ func (n *node) banned() []string {
 	if n.not == nil || n.refOnly {
 		return nil
 	}
+	subs, rest := []*node{n.not}, *n.not
+	if rest.anyOf = nil; rest.bare() && rest.required == nil {
+		subs = n.not.anyOf
+	}
 	var keys []string
-	for _, sub := range append(slices.Clip(n.not.anyOf), n.not) {
+	for _, sub := range subs {
 		if len(sub.required) == 1 && sub.bare() {
 			keys = append(keys, sub.required[0])
 		}

@@ -22,7 +22,7 @@ func (s site) child(name string, value any) site {
 }
 
 func (s site) errorf(format string, args ...any) error {
-	return fmt.Errorf("at #%s, %s", clip(s.pointer, maxTextLength), fmt.Sprintf(format, args...))
+	return fmt.Errorf("at %s, %s", clip("#"+s.pointer, maxTextLength), fmt.Sprintf(format, args...))
 }
 
 // resolver finds what references point to, inside the one document. URLs are

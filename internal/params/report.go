@@ -10,11 +10,14 @@ import (
 func (d *decider) report(faults []fault) {
 	d.out.Warnings = d.notices(d.in.Schema, d.out.Validation)
 	var refusal []string
+	d.learnt = slices.DeleteFunc(d.learnt, func(path string) bool {
+		key := topKey(path)
+		return d.out.Decisions[key] == Required && path == joinPath([]string{key})
+	})
 	if len(d.learnt) > 0 {
 		slices.Sort(d.learnt)
 		d.out.Unchanged = slices.DeleteFunc(d.out.Unchanged, func(key string) bool {
-			_, learnt := slices.BinarySearch(d.learnt, joinPath([]string{key}))
-			return learnt
+			return inSorted(d.learnt, joinPath([]string{key}))
 		})
 		d.out.Warnings = append(d.out.Warnings, d.fixedList(d.learnt)+
 			" cannot be changed after creation and was not forwarded; the value given is taken to be the one that the instance already has.")
@@ -36,7 +39,7 @@ func (d *decider) report(faults []fault) {
 		}
 	}
 	if faults != nil {
-		lines := describe(slices.Clone(faults), d.in.Schema, d.out.Forward)
+		lines := d.describe(slices.Clone(faults), d.in.Schema, d.out.Forward)
 		if d.in.Rules.Validation == Warn {
 			d.out.Warnings = append(d.out.Warnings, invalid(lines))
 		} else {
@@ -71,7 +74,7 @@ func (d *decider) fixedName(path string) string {
 	if path != joinPath([]string{key}) {
 		return clip(path, maxTextLength)
 	}
-	if d.in.Held[key].Known || d.in.Create.Declares(key) || d.in.Schema.Declares(key) || !d.in.Schema.Usable() {
+	if d.in.Held[key].Known || d.names(d.top.fallback, key) || d.names(d.top.own, key) {
 		return clip(key, maxKeyLength)
 	}
 	return clip(key, maxKeyLength) + suggest(key, d.in.Schema.updatable)

@@ -70,12 +70,18 @@ func (d *decider) complete() []fault {
 
 func (d *decider) requiredOffers() []offer {
 	var offers []offer
+	spare := map[string]offer{}
+	for _, o := range d.spare {
+		if inSorted(d.in.Schema.required, o.key) {
+			spare[o.key] = o
+		}
+	}
 	for _, key := range d.in.Schema.required {
 		if _, sent := d.out.Forward[key]; sent {
 			continue
 		}
-		if i := slices.IndexFunc(d.spare, func(o offer) bool { return o.key == key }); i >= 0 {
-			offers = append(offers, d.spare[i])
+		if o, ok := spare[key]; ok {
+			offers = append(offers, o)
 		} else if v, learnt := d.out.Baseline[key]; learnt {
 			offers = append(offers, offer{key, v, v})
 		} else if o, ok := d.heldOffer(key); ok {
@@ -105,8 +111,7 @@ func (d *decider) search(required []offer) ([]offer, bool) {
 	defer func(stopped string) { d.stopped = stopped }(d.stopped)
 	useful := func(offers []offer) []offer {
 		offers = slices.DeleteFunc(slices.Clone(offers), func(o offer) bool {
-			_, isRequired := slices.BinarySearch(s.required, o.key)
-			return isRequired || d.forbids(s.root, o.key)
+			return inSorted(s.required, o.key) || d.forbids(s.root, o.key)
 		})
 		slices.SortFunc(offers, func(a, b offer) int { return strings.Compare(a.key, b.key) })
 		return offers

@@ -50,6 +50,9 @@ func Compile(raw []byte) *Schema {
 		return &Schema{unusable: err.Error()}
 	}
 	s := index(root)
+	if !s.Usable() {
+		return s
+	}
 	// Most schemas never meet an invalid request, so they never pay for this.
 	s.modern = sync.OnceValues(func() (modernEngine, error) { return compileModern(root) })
 	if suitsClassic {
@@ -139,6 +142,9 @@ func index(root *node) *Schema {
 			s.updatable = append(s.updatable, key)
 		}
 	}
+	if w.stopped != "" {
+		return &Schema{unusable: "its keys take too long to work out: it has too many branches, or a pattern that backtracks"}
+	}
 	return s
 }
 
@@ -155,8 +161,9 @@ func (w *walker) updatable(s *Schema, key string) bool {
 
 // KeySummary says what a plan lets an update change.
 type KeySummary struct {
-	// Fixed includes nested paths such as data.edition. UpdateOnly are the
-	// updatable keys that the create schema doesn't name.
+	// Fixed includes nested paths such as data.edition, with * for the items of
+	// a list. UpdateOnly are the updatable keys that the create schema
+	// doesn't name.
 	Updatable, Fixed, UpdateOnly []string
 	// All is set where every key is updatable.
 	All bool
@@ -201,6 +208,11 @@ func (w *walker) fixedPaths(found []string, parent place, path []string, always 
 	at := w.enter(parent, path[len(path)-1])
 	if at.own == nil || len(path) > deepest || len(found) > most {
 		return found
+	}
+	for range deepest {
+		if items := w.enterItem(at, 0); items.own != nil {
+			at, path = items, append(slices.Clip(path), "*")
+		}
 	}
 	members := append(at.own.keys(), at.fallback.keys()...)
 	slices.Sort(members)

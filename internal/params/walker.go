@@ -152,8 +152,19 @@ func (w *walker) names(n *node, key string) bool {
 	if n == nil {
 		return false
 	}
-	return w.byName(n, key) != nil || slices.Contains(n.requires(), key) ||
+	return w.byName(n, key) != nil || w.requires(n, key) ||
 		slices.ContainsFunc(n.applied(), func(sub *node) bool { return w.spend(1) && w.names(sub, key) })
+}
+
+// requires reports whether n itself requires a key, always or beside another.
+func (w *walker) requires(n *node, key string) bool {
+	w.spend(len(n.dependencies) / 16)
+	return inSorted(n.required, key) || slices.ContainsFunc(n.dependencies, func(d dependency) bool { return inSorted(d.keys, key) })
+}
+
+func inSorted(keys []string, key string) bool {
+	_, found := slices.BinarySearch(keys, key)
+	return found
 }
 
 // admits reports whether n declares a key, and not as false or readOnly.
@@ -165,7 +176,7 @@ func (w *walker) declares(n *node, key string) bool {
 	subs := w.byName(n, key)
 	switch {
 	case subs != nil:
-	case slices.Contains(n.requires(), key):
+	case w.requires(n, key):
 		return true
 	case n.additional != nil:
 		subs = []*node{n.additional}
@@ -184,6 +195,9 @@ func (w *walker) forbids(n *node, key string) bool {
 // bars reports whether every way through n declares a key false or readOnly or,
 // if closed counts, leaves it out of a closed object.
 func (w *walker) bars(n *node, key string, closed bool) bool {
+	if n.not != nil && !w.spend(len(n.not.anyOf)) {
+		return false
+	}
 	subs := w.byName(n, key)
 	if slices.ContainsFunc(subs, w.fixed) || slices.Contains(n.banned(), key) {
 		return true
