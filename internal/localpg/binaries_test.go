@@ -37,6 +37,7 @@ func TestBinariesAreChosenByPlaceAndVersion(t *testing.T) {
 	}
 	script(t, root+"/old/pg_config", "echo "+root+"/config")
 	m, h := offline(), emptyHome(t)
+	t.Setenv("TMPDIR", t.TempDir()) // the library leaves an empty log there
 	m.usual, m.cacheDir = []string{root + "/usual/*"}, root+"/cache"
 	for _, c := range []struct {
 		path  string
