@@ -69,7 +69,7 @@ func (w *walker) undeclared(requested map[string]any, s *Schema) []fault {
 	var found []fault
 	for key := range requested {
 		if _, named := s.named[key]; !named && !w.admits(s.root, key) && !w.forbids(s.root, key) {
-			found = append(found, fault{path: []string{key}, rule: "is not declared by the plan's schema", sort: unknownKey})
+			found = append(found, fault{[]string{key}, &breach{rule: "is not declared by the plan's schema", sort: unknownKey}})
 		}
 	}
 	return found

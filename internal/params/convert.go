@@ -15,6 +15,7 @@ const (
 	// maxExpanded bounds what all the texts of a request grow to through aliases.
 	maxExpanded      = 2 << 20
 	maxFailedAliases = 4
+	stepsPerText     = 20
 )
 
 // Convert turns strings into the types that the schema asks for, at any depth.
@@ -98,7 +99,7 @@ func (w *walker) convertText(text string, at place, depth int) (any, bool) {
 		digits, whole := wholeNumber(word)
 		return json.Number(digits), whole
 	}
-	if !types.has(typeArray|typeObject) || w.expanded > maxExpanded {
+	if !types.has(typeArray|typeObject) || !w.spend(stepsPerText+len(text)/8) {
 		return nil, false
 	}
 	aliased := strings.Contains(text, "*") && strings.Contains(text, "&")
@@ -109,10 +110,11 @@ func (w *walker) convertText(text string, at place, depth int) (any, bool) {
 	if err != nil && aliased {
 		w.failedAliases++
 	}
-	if err != nil || doc == nil || !(doc.Kind == yamldoc.List && types.has(typeArray) || doc.Kind == yamldoc.Map && types.has(typeObject)) {
+	if err != nil || doc == nil {
 		return nil, false
 	}
-	if !w.fits(doc, depth) {
+	wanted := doc.Kind == yamldoc.List && types.has(typeArray) || doc.Kind == yamldoc.Map && types.has(typeObject)
+	if !wanted || !w.fits(doc, depth) {
 		return nil, false
 	}
 	return w.resolve(doc, at, depth)

@@ -15,28 +15,30 @@ import (
 // explainer turns the engine's errors into faults. It reads only their Want
 // fields: the Got fields hold values.
 type explainer struct {
-	rules map[ruleKey]string
+	rules map[ruleKey]*breach
 	// object is the location of the anyOf around a propertyNames, whose own
 	// location the engine goes on to overwrite.
 	object []string
 }
 
-// ruleKey finds a text again, so that many faults of one rule share it.
+// ruleKey finds a breach again, so that many faults of one rule share it.
 type ruleKey struct{ schema, keyword string }
 
 func (x *explainer) faults(found []fault, e *jsonschema.ValidationError) []fault {
 	at := e.InstanceLocation
-	below := func(keys []string, f fault) []fault {
+	below := func(keys []string, b *breach) []fault {
+		found = slices.Grow(found, len(keys))
 		for _, key := range keys {
-			f.path = append(slices.Clip(at), key)
-			found = append(found, f)
+			found = append(found, fault{append(slices.Clip(at), key), b})
 		}
 		return found
 	}
 	switch k := e.ErrorKind.(type) {
 	case *kind.Schema, *kind.Group, *kind.AllOf, *kind.Reference:
-		for _, cause := range e.Causes {
-			found = x.faults(found, cause)
+		// There can be one for each item of a long list, so each is let go once read.
+		found = slices.Grow(found, len(e.Causes))
+		for i, cause := range e.Causes {
+			found, e.Causes[i] = x.faults(found, cause), nil
 		}
 		return found
 	case *kind.AnyOf:
@@ -45,42 +47,36 @@ func (x *explainer) faults(found []fault, e *jsonschema.ValidationError) []fault
 		if k.Subschemas == nil {
 			return append(found, x.closest(e)...)
 		}
-		return append(found, fault{path: at, rule: "must match exactly one of the allowed forms, but matches several"})
+		return append(found, fault{at, broke("must match exactly one of the allowed forms, but matches several")})
 	case *kind.Required:
-		return below(k.Missing, fault{rule: "is required"})
+		return below(k.Missing, &breach{rule: "is required"})
 	case *kind.DependentRequired:
-		return below(k.Missing, fault{rule: "is required when " + clip(k.Prop, maxKeyLength) + " is given"})
+		return below(k.Missing, &breach{rule: "is required when " + clip(k.Prop, maxKeyLength) + " is given"})
 	case *kind.AdditionalProperties:
-		return below(k.Properties, fault{rule: "is not a known key", sort: unknownKey})
+		return below(k.Properties, &breach{rule: "is not a known key", sort: unknownKey})
 	case *kind.FalseSchema:
-		return append(found, fault{path: at, rule: "is not allowed", sort: unknownKey})
+		return append(found, fault{at, x.shared(e, "false", func() *breach { return &breach{rule: "is not allowed", sort: unknownKey} })})
 	case *kind.PropertyNames:
-		return append(found, fault{path: x.object, rule: x.keyName(k.Property, e)})
+		return append(found, fault{x.object, broke(x.keyName(k.Property, e))})
 	case *kind.Type:
-		rule := x.shared(ruleKey{e.SchemaURL, k.Got}, func() string { return typeRule(k.Want) + ", not " + withArticle(k.Got) })
-		return append(found, fault{path: at, rule: rule, sort: wrongType, types: k.Want})
+		return append(found, fault{at, x.shared(e, k.Got, func() *breach { return typeBreach(k.Want, k.Got) })})
 	case *kind.Enum:
-		return append(found, fault{path: at, rule: x.shared(ruleKey{e.SchemaURL, "enum"}, func() string { return optionsRule(k.Want) }), sort: wrongOption, options: k.Want})
+		return append(found, fault{at, x.shared(e, "enum", func() *breach { return optionBreach(k.Want) })})
 	case *kind.Const:
-		options := []any{k.Want}
-		return append(found, fault{path: at, rule: x.shared(ruleKey{e.SchemaURL, "const"}, func() string { return optionsRule(options) }), sort: wrongOption, options: options})
+		return append(found, fault{at, x.shared(e, "const", func() *breach { return optionBreach([]any{k.Want}) })})
 	case *kind.UniqueItems:
-		return append(found, fault{path: at, rule: fmt.Sprintf("must not repeat an item (items %d and %d are equal)", k.Duplicates[0], k.Duplicates[1])})
+		return append(found, fault{at, broke(fmt.Sprintf("must not repeat an item (items %d and %d are equal)", k.Duplicates[0], k.Duplicates[1]))})
 	}
-	key := ruleKey{e.SchemaURL, strings.Join(e.ErrorKind.KeywordPath(), "/")}
-	return append(found, fault{path: at, rule: x.shared(key, func() string { return limitRule(e.ErrorKind) })})
+	keyword := strings.Join(e.ErrorKind.KeywordPath(), "/")
+	return append(found, fault{at, x.shared(e, keyword, func() *breach { return broke(limitRule(e.ErrorKind)) })})
 }
 
-func (x *explainer) shared(key ruleKey, write func() string) string {
-	rule, ok := x.rules[key]
-	if !ok {
-		if x.rules == nil {
-			x.rules = map[ruleKey]string{}
-		}
-		rule = write()
-		x.rules[key] = rule
+func (x *explainer) shared(e *jsonschema.ValidationError, keyword string, build func() *breach) *breach {
+	key := ruleKey{e.SchemaURL, keyword}
+	if x.rules[key] == nil {
+		x.rules[key] = build()
 	}
-	return rule
+	return x.rules[key]
 }
 
 func (x *explainer) keyName(key string, e *jsonschema.ValidationError) string {
@@ -120,7 +116,7 @@ func (x *explainer) closest(e *jsonschema.ValidationError) []fault {
 		}
 	}
 	if tied == nil {
-		return []fault{{path: e.InstanceLocation, rule: "must match one of the allowed forms"}}
+		return []fault{{e.InstanceLocation, broke("must match one of the allowed forms")}}
 	}
 	return pool(tied)
 }
@@ -128,33 +124,32 @@ func (x *explainer) closest(e *jsonschema.ValidationError) []fault {
 // pool joins branches that each want another type or option at the same path,
 // and otherwise takes the first.
 func pool(branches [][]fault) []fault {
-	joined := branches[0][0]
-	joined.types, joined.options = nil, nil
+	first := branches[0][0]
+	if len(branches) == 1 || first.sort != wrongType && first.sort != wrongOption {
+		return branches[0]
+	}
+	var types []string
+	var options []any
 	for _, faults := range branches {
-		if len(faults) != 1 || faults[0].sort != joined.sort || !slices.Equal(faults[0].path, joined.path) {
+		if len(faults) != 1 || faults[0].sort != first.sort || !slices.Equal(faults[0].path, first.path) {
 			return branches[0]
 		}
-		joined.types, joined.options = append(joined.types, faults[0].types...), append(joined.options, faults[0].options...)
+		types, options = append(types, faults[0].types...), append(options, faults[0].options...)
 	}
-	switch {
-	case len(branches) == 1:
-	case joined.sort == wrongType:
-		slices.Sort(joined.types)
-		joined.types = slices.Compact(joined.types)
-		_, got, _ := strings.Cut(joined.rule, ", not ")
-		joined.rule = typeRule(joined.types) + ", not " + got
-	case joined.sort == wrongOption:
-		joined.rule = optionsRule(joined.options)
+	if first.sort == wrongOption {
+		return []fault{{first.path, optionBreach(options)}}
 	}
-	return []fault{joined}
+	slices.Sort(types)
+	return []fault{{first.path, typeBreach(slices.Compact(types), first.got)}}
 }
 
-func typeRule(types []string) string {
+func typeBreach(types []string, got string) *breach {
 	names := make([]string, len(types))
 	for i, name := range types {
 		names[i] = withArticle(name)
 	}
-	return "must be " + strings.Join(names, " or ")
+	rule := "must be " + strings.Join(names, " or ") + ", not " + withArticle(got)
+	return &breach{rule: rule, sort: wrongType, types: types, got: got}
 }
 
 func withArticle(typeName string) string {
@@ -167,12 +162,12 @@ func withArticle(typeName string) string {
 	return "a " + typeName
 }
 
-func optionsRule(options []any) string {
+func optionBreach(options []any) *breach {
 	text := listOf(options, func(option any) string { return clip(string(jsonval.Encode(option)), maxKeyLength) })
-	if len(options) == 1 {
-		return "must be " + text
+	if len(options) > 1 {
+		text = "one of " + text
 	}
-	return "must be one of " + text
+	return &breach{rule: "must be " + text, sort: wrongOption, options: options}
 }
 
 func limitRule(k jsonschema.ErrorKind) string {

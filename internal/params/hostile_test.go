@@ -110,6 +110,8 @@ func costlyInputs() []costly {
 		{"many alias bombs", `{items: {type: object}}`, slices.Repeat([]any{aliasBomb()}, 1500), "and 1480 more"},
 		{"a huge exponent", `{type: number, multipleOf: 3}`, "1e999999", "v: must be a number"},
 		{"many faults", `{items: {type: string}}`, slices.Repeat([]any{json.Number("1")}, 300_000), "and 299980 more"},
+		{"many texts", `{items: {type: array}}`, slices.Repeat([]any{"[a]"}, 170_000), "too large"},
+		{"a long text", `{type: array, items: {type: string}}`, "[" + strings.Repeat(`"ab", `, 100_000) + `"ab"]`, ""},
 		{"many unknown keys", `{additionalProperties: false}`, keys, "and 79980 more"},
 		{"many distinct items", `{uniqueItems: true, items: {type: integer}}`, distinct, ""},
 	}

@@ -19,12 +19,20 @@ const (
 
 // fault is a rule that the value at a path breaks.
 type fault struct {
-	path    []string
+	path []string
+	*breach
+}
+
+// breach is a broken rule, shared by all the faults that break it.
+type breach struct {
 	rule    string
 	sort    faultSort
-	types   []string // for wrongType
-	options []any    // for wrongOption
+	types   []string // for wrongType, with the type that was given
+	got     string
+	options []any // for wrongOption
 }
+
+func broke(rule string) *breach { return &breach{rule: rule} }
 
 type faultSort uint8
 

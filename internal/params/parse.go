@@ -11,7 +11,7 @@ import (
 
 // A schema past one of these limits is unusable.
 const (
-	maxSubschemas = 10_000
+	maxSubschemas = 5_000
 	maxScanned    = 16 << 20
 	maxFanOut     = 5_000 // subschemas that one value meets, counting repeats
 	maxChain      = 100   // references and combinators in a row

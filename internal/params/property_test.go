@@ -126,7 +126,7 @@ func TestEveryChangeIsForwardedOrWithheldAndThenSettles(t *testing.T) {
 			for key, want := range d.Converted {
 				_, drifts := d.Withheld[joinPath([]string{key})]
 				held := Convert(map[string]any{key: u.Held[key].Value}, u.Schema)[key]
-				if _, isObject := want.(map[string]any); !isObject && !drifts && (!u.Held[key].Known || !jsonval.Equal(held, want)) {
+				if !hasMembers(want) && !drifts && (!u.Held[key].Known || !jsonval.Equal(held, want)) {
 					t.Fatalf("the change to %s was lost", key)
 				}
 				if again.Decisions[key] == Changed {
@@ -218,10 +218,18 @@ func BenchmarkDecideTenKeysOneChanged(b *testing.B) {
 	}
 }
 
-func BenchmarkCompile64kB(b *testing.B) {
-	raw := wideSchema(500)
-	b.ReportAllocs()
-	for b.Loop() {
-		Compile(raw)
+func BenchmarkCompile(b *testing.B) {
+	for _, keys := range []int{500, maxSubschemas - 2} {
+		for _, draft := range []string{"draft-04", "draft/2020-12"} {
+			b.Run(strconv.Itoa(keys)+" properties "+draft, func(b *testing.B) {
+				raw := append([]byte(`{"$schema": "http://json-schema.org/`+draft+`/schema",`), wideSchema(keys)[1:]...)
+				b.ReportAllocs()
+				for b.Loop() {
+					if !Compile(raw).Usable() {
+						b.Fatal("unusable")
+					}
+				}
+			})
+		}
 	}
 }

@@ -21,10 +21,10 @@ func (w *walker) validate(s *Schema, body map[string]any) []fault {
 	}
 	modern, err := s.modern()
 	if err != nil {
-		return []fault{{rule: "do not match the schema"}}
+		return []fault{{nil, broke("do not match the schema")}}
 	}
 	if found := modern.explain(body); found != nil {
-		return (&explainer{}).faults(nil, found)
+		return (&explainer{rules: map[ruleKey]*breach{}}).faults(nil, found)
 	}
 	return nil
 }
@@ -40,7 +40,7 @@ func (w *walker) choose(s *Schema, body map[string]any) (engine, fault) {
 	before := w.steps
 	if path, ok := w.rehearse(s.root, body, 0); !ok {
 		slices.Reverse(path)
-		return nil, fault{path: path, rule: w.stopped}
+		return nil, fault{path, broke(w.stopped)}
 	}
 	if s.classic != nil && w.steps-before <= classicSteps {
 		exact := true
@@ -51,7 +51,7 @@ func (w *walker) choose(s *Schema, body map[string]any) (engine, fault) {
 	}
 	modern, err := s.modern()
 	if err != nil {
-		return nil, fault{rule: "could not be checked against this schema"}
+		return nil, fault{nil, broke("could not be checked against this schema")}
 	}
 	return modern, fault{}
 }
