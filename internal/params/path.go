@@ -16,6 +16,16 @@ func joinPath(path []string) string {
 	return strings.Join(escaped, ".")
 }
 
+// DriftWithout returns the withheld values that are left once these keys have been forwarded whole.
+func DriftWithout(withheld, forwarded map[string]any) map[string]any {
+	drift := maps.Clone(withheld)
+	maps.DeleteFunc(drift, func(path string, _ any) bool {
+		_, sent := forwarded[topKey(path)]
+		return sent
+	})
+	return drift
+}
+
 // topKey gives the top-level key that a joined path starts with.
 func topKey(path string) string {
 	var key []byte

@@ -148,7 +148,9 @@ func index(root *node) *Schema {
 	return s
 }
 
-// updatable reports whether an update schema lets a top-level key change.
+// Updatable reports whether an update schema lets a top-level key change.
+func (s *Schema) Updatable(key string) bool { return new(walker).updatable(s, key) }
+
 func (w *walker) updatable(s *Schema, key string) bool {
 	if !s.filters() {
 		return true
