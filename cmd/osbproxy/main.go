@@ -20,6 +20,9 @@ const (
 
 type commands struct {
 	Serve serveCmd `cmd:"" group:"Run" help:"Run the proxy."`
+	Demo  demoCmd  `cmd:"" group:"Run" help:"See it work: a private Postgres, a sample broker and the proxy."`
+
+	Check checkCmd `cmd:"" group:"Try first" help:"Check a configuration, and show what each plan can update."`
 
 	Migrate  migrateCmd  `cmd:"" group:"Maintain" help:"Bring the database up to this release's format. Serve does so too."`
 	Keygen   keygenCmd   `cmd:"" group:"Maintain" help:"Print a new encryption key."`

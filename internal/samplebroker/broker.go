@@ -29,6 +29,7 @@ type Broker struct {
 	mu        sync.Mutex
 	instances map[string]*instance
 	last      Request
+	changes   int
 }
 
 // Request is a request for a change, as it arrived.
@@ -91,6 +92,13 @@ func (b *Broker) Last() Request {
 	return b.last
 }
 
+// Changes counts the requests that Last has given, or could have.
+func (b *Broker) Changes() int {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.changes
+}
+
 // Credentials is the number of bindings held, over all instances.
 func (b *Broker) Credentials() (n int) {
 	b.mu.Lock()
@@ -122,6 +130,7 @@ func (b *Broker) dispatch(h handler, r *http.Request, body []byte) (int, []byte)
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if r.Method != http.MethodGet && r.Method != http.MethodHead {
+		b.changes++
 		b.last = Request{Method: r.Method, Path: r.URL.EscapedPath(), Body: body, Parameters: c.parameters}
 	}
 	if err != nil {
