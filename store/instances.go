@@ -50,8 +50,10 @@ func (s *Store) LoadInstance(ctx context.Context, key state.Key) (*state.Instanc
 	const q = `SELECT osbproxy_now(), ` + instanceColumns + `
 		FROM (SELECT) one LEFT JOIN instances i ON i.broker_id = $1 AND i.id = $2`
 	var r instanceRow
-	err := s.read(ctx, func(ctx context.Context) error {
-		return s.pool.QueryRow(ctx, q, key.Broker, key.ID).Scan(r.targets()...)
+	err := s.read(ctx, func(context.Context) error {
+		return s.reads.do(&statement{sql: q, args: []any{key.Broker, key.ID}, result: func(results pgx.BatchResults) error {
+			return results.QueryRow().Scan(r.targets()...)
+		}})
 	})
 	if err != nil {
 		return nil, err
@@ -116,7 +118,7 @@ func (s *Store) SaveInstance(ctx context.Context, in *state.Instance, change sta
 
 	var err error
 	if change.EndPending == nil && !change.Erase && !change.Retire {
-		err = s.exec(ctx, sql, args...)
+		err = s.write(in.Key, onInstance, sql, args)
 	} else {
 		err = s.transact(ctx, func(ctx context.Context, tx pgx.Tx) error {
 			if err := changed(tx.Exec(ctx, sql, args...)); err != nil {

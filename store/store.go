@@ -30,6 +30,8 @@ var ErrConflict = errors.New("the row has changed since it was read")
 type Store struct {
 	pool *pgxpool.Pool
 	keys *Keyring
+	// The statements that every request makes go through these. Reads are apart, so that they wait for no disk.
+	reads, writes combiner
 }
 
 // Open connects, migrates, and checks that keys can open what is stored.
@@ -60,7 +62,7 @@ func Connect(ctx context.Context, url string) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Store{pool: pool}, nil
+	return &Store{pool: pool, reads: combiner{pool: pool}, writes: combiner{pool: pool}}, nil
 }
 
 func poolConfig(ctx context.Context, url string) (*pgxpool.Config, error) {
