@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"strings"
 
 	"osbproxy/broker"
@@ -56,18 +55,18 @@ func (c *checkCmd) Run(ctx context.Context) error {
 		}
 	})
 	if len(report.Faults) > 0 {
-		return faultList("the check found", report.Faults)
+		return faultList("the check found "+render.Count(len(report.Faults), "fault"), report.Faults)
 	}
 	return err
 }
 
 // faultList is an error with one fault to a line.
 func faultList(lead string, faults []string) error {
-	text := fmt.Sprintf("%s %s:", lead, render.Count(len(faults), "fault"))
+	lines := []string{lead + ":"}
 	for _, fault := range faults {
-		text += "\n  " + render.Text(fault)
+		lines = append(lines, render.Text(fault))
 	}
-	return errors.New(text)
+	return errors.New(strings.Join(lines, "\n  "))
 }
 
 // survey fills the report in, and says what it has looked at.

@@ -5,36 +5,60 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	"github.com/alecthomas/kong"
+	"github.com/posener/complete"
+	"github.com/willabides/kongplete"
+
+	"osbproxy/internal/adminclient"
+	"osbproxy/internal/render"
 )
 
 // Exit codes.
 const (
-	exitFailed = 1
-	exitUsage  = 2
+	exitFailed      = 1
+	exitUsage       = 2
+	exitNotFound    = 3
+	exitDenied      = 4
+	exitUnreachable = 5
 )
 
+// commands are all that osbproxy does. A flag has a variable unless it is
+// tagged env:"-", as those are that choose what one run acts on, shows or destroys.
 type commands struct {
 	Serve serveCmd `cmd:"" group:"Run" help:"Run the proxy."`
 	Demo  demoCmd  `cmd:"" group:"Run" help:"See it work: a private Postgres, a sample broker and the proxy."`
 
-	Check checkCmd `cmd:"" group:"Try first" help:"Check a configuration, and show what each plan can update."`
+	Check    checkCmd    `cmd:"" group:"Try first" help:"Check a configuration, and show what each plan can update."`
+	Validate validateCmd `cmd:"" group:"Try first" help:"Convert and validate parameters against a saved catalog."`
 
-	Migrate  migrateCmd  `cmd:"" group:"Maintain" help:"Bring the database up to this release's format. Serve does so too."`
-	Keygen   keygenCmd   `cmd:"" group:"Maintain" help:"Print a new encryption key."`
-	Rekey    rekeyCmd    `cmd:"" group:"Maintain" help:"Seal all stored values anew with the first encryption key, while the proxy serves."`
-	Restored restoredCmd `cmd:"" group:"Maintain" help:"Mark a database that was restored from a backup as out of date. Run it before serving."`
-	Version  versionCmd  `cmd:"" group:"Maintain" help:"Print the version."`
+	Status      statusCmd      `cmd:"" group:"Operate" help:"Show the brokers, their upstreams and their conditions."`
+	Instances   instancesCmd   `cmd:"" group:"Operate" help:"List instances."`
+	Explain     explainCmd     `cmd:"" group:"Operate" help:"Show an instance's history, and why each key was sent or not."`
+	Preview     previewCmd     `cmd:"" group:"Operate" help:"Show what would become of an update. Nothing changes."`
+	Report      reportCmd      `cmd:"" group:"Operate" help:"Count the decisions and refusals of each plan and key."`
+	Credentials credentialsCmd `cmd:"" group:"Operate" help:"List, name, retire and revoke shared credentials."`
+	Resync      resyncCmd      `cmd:"" group:"Operate" help:"Make every key of an instance uncertain, and give up its stuck operation."`
+	Import      importCmd      `cmd:"" group:"Operate" help:"Record instances that are older than the proxy."`
+
+	Migrate    migrateCmd    `cmd:"" group:"Maintain" help:"Bring the database up to this release's format. Serve does so too."`
+	Keygen     keygenCmd     `cmd:"" group:"Maintain" help:"Print a new encryption key."`
+	Rekey      rekeyCmd      `cmd:"" group:"Maintain" help:"Seal all stored values anew with the first encryption key, while the proxy serves."`
+	Restored   restoredCmd   `cmd:"" group:"Maintain" help:"Mark a database that was restored from a backup as out of date. Run it before serving."`
+	Version    versionCmd    `cmd:"" group:"Maintain" help:"Print the version."`
+	Completion completionCmd `cmd:"" group:"Maintain" help:"Print the script that completes commands in a shell."`
 }
 
 func newParser(ctx context.Context) *kong.Kong {
 	return kong.Must(&commands{},
 		kong.Name("osbproxy"),
-		kong.Description("A proxy for the Open Service Broker API: forwards only changed parameters, and shares credentials."),
+		kong.Description("A proxy for the Open Service Broker API: forwards only changed parameters, and shares credentials.\n\n"+
+			"Exit codes: 0 done, 1 failed or found a fault, 2 wrong usage, 3 not found or ambiguous, 4 token refused, 5 proxy unreachable."),
 		kong.DefaultEnvars("OSBPROXY"),
 		kong.BindTo(ctx, (*context.Context)(nil)),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}),
@@ -52,19 +76,37 @@ func run(ctx context.Context, args []string) int {
 	if len(args) == 0 {
 		args = []string{"--help"}
 	}
-	command, err := newParser(ctx).Parse(args)
+	parser := newParser(ctx)
+	kongplete.Complete(parser, kongplete.WithPredictor("file", complete.PredictFiles("*")))
+	command, err := parser.Parse(args)
 	if err != nil {
-		fmt.Fprintf(os.Stderr, "osbproxy: %v (see --help)\n", err)
-		return exitUsage
+		err = usageError("%w (see --help)", err)
+	} else if err = command.Run(); err == nil {
+		return 0
 	}
-	if err := command.Run(); err != nil {
-		fmt.Fprintf(os.Stderr, "osbproxy: %v\n", err)
-		if coded, ok := errors.AsType[exitError](err); ok {
-			return coded.code
+	prefix := "osbproxy: "
+	for line := range strings.SplitSeq(err.Error(), "\n") {
+		fmt.Fprintln(os.Stderr, prefix+render.Text(line))
+		prefix = ""
+	}
+	return exitCode(err)
+}
+
+func exitCode(err error) int {
+	if coded, ok := errors.AsType[exitError](err); ok {
+		return coded.code
+	}
+	if refusal, ok := errors.AsType[*adminclient.Error](err); ok {
+		switch refusal.Status {
+		case http.StatusNotFound, http.StatusMultipleChoices:
+			return exitNotFound
+		case http.StatusUnauthorized, http.StatusForbidden:
+			return exitDenied
+		case 0, http.StatusServiceUnavailable:
+			return exitUnreachable
 		}
-		return exitFailed
 	}
-	return 0
+	return exitFailed
 }
 
 // exitError is an error with an exit code of its own.
