@@ -38,7 +38,7 @@ func (b *Broker) Poll(ctx context.Context, req *osb.Request) (*osb.Answer, error
 	switch {
 	case in.Awaits(token):
 		return b.heard(ctx, in, token, r)
-	case in.Pending != nil && token == "" && ended(r.state(in.Pending.Kind == state.Deprovision)):
+	case in.MayAwait(token) && ended(r.state(in.Pending.Kind == state.Deprovision)):
 		// The answer may be about an older operation, so we ask about ours by its token.
 		if err := b.follow(ctx, in, false); err != nil && !errors.Is(err, store.ErrConflict) {
 			return nil, err
@@ -79,8 +79,10 @@ func (b *Broker) heard(ctx context.Context, in *state.Instance, token string, r 
 		b.amendPending(ctx, in, func(in *state.Instance) state.Change { return in.Finish(r.answer) })
 		return r.answer.Describe(p.Warnings), nil
 	}
-	if p.Async.Postpone(in.Clock.Now(), r.retryAfter()) {
-		// If this is lost we only poll once more than we needed to.
+	postponed := p.Async.Postpone(in.Clock.Now(), r.retryAfter())
+	if postponed || p.Async.Disowned != r.disowned() {
+		p.Async.Disowned = r.disowned()
+		// If this is lost, the next poll makes up for it.
 		_ = b.svc.store.SaveInstance(ctx, in, in.Reschedule())
 	}
 	if progress == osb.InProgress {
@@ -103,11 +105,11 @@ func awaiting(in *state.Instance, operation uuid.UUID) bool {
 	return in.Pending != nil && in.Pending.Operation == operation
 }
 
-// amendPending changes the instance if the same operation is still pending.
+// amendPending changes the instance if the same operation is still pending under the same token.
 func (b *Broker) amendPending(ctx context.Context, in *state.Instance, edit func(*state.Instance) state.Change) {
-	operation := in.Pending.Operation
+	operation, token := in.Pending.Operation, in.Pending.Async.Token()
 	b.amend(ctx, in.ID, in, func(in *state.Instance) (state.Change, bool) {
-		if !awaiting(in, operation) {
+		if !awaiting(in, operation) || !in.Awaits(token) {
 			return state.Change{}, false
 		}
 		return edit(in), true
@@ -151,7 +153,7 @@ func (b *Broker) follow(ctx context.Context, in *state.Instance, blocked bool) e
 		case blocked && r.disowned():
 			return in.GiveUp("The upstream no longer knows the operation.")
 		}
-		a.AskingUntil = time.Time{}
+		a.AskingUntil, a.Disowned = time.Time{}, r.disowned()
 		a.Postpone(now, r.retryAfter())
 		return in.Reschedule()
 	})

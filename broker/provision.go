@@ -16,13 +16,18 @@ func (b *Broker) Provision(ctx context.Context, req *osb.Request) (*osb.Answer, 
 	}
 	asked := false
 	return b.exclusively(ctx, req.InstanceID, func(in *state.Instance) (*osb.Answer, error) {
-		if in.Pending != nil && in.Pending.Kind == state.Deprovision && !asked {
-			// If the deprovision has ended, this is a new instance and may belong elsewhere.
+		if p := in.Pending; p != nil && !asked && (p.Kind == state.Deprovision || p.Kind == state.Provision && !bytes.Equal(p.Digest, provisionDigest(req))) {
+			// If a deprovision has ended, this is a new instance and may belong
+			// elsewhere. If another provision has failed, this one takes its place.
 			asked = true
 			return nil, b.followThenRetry(ctx, in)
 		}
 		return b.provision(ctx, in, req)
 	})
+}
+
+func provisionDigest(req *osb.Request) []byte {
+	return digest(essence(req, "service_id", "plan_id", "parameters"))
 }
 
 func (b *Broker) provision(ctx context.Context, in *state.Instance, req *osb.Request) (*osb.Answer, error) {
@@ -37,7 +42,7 @@ func (b *Broker) provision(ctx context.Context, in *state.Instance, req *osb.Req
 	}
 
 	it := &state.Intent{
-		Digest: digest(essence(req, "service_id", "plan_id", "parameters")),
+		Digest: provisionDigest(req),
 		Fresh:  !in.Held(),
 		Repeat: in.Held() && (in.Rest == state.Ready || in.Updated || in.Pending != nil),
 	}
@@ -60,7 +65,7 @@ func (b *Broker) provision(ctx context.Context, in *state.Instance, req *osb.Req
 	}
 
 	if it.Fresh && !in.Placed {
-		in.Upstream, in.ServiceID = be.id, serviceID
+		in.Upstream, in.ServiceID, in.Aimed = be.id, serviceID, true
 	}
 	if checked.Refusal != "" && !t.Policy.Observe {
 		if !same && (!it.Repeat || in.MaybeGone) {
@@ -73,7 +78,7 @@ func (b *Broker) provision(ctx context.Context, in *state.Instance, req *osb.Req
 		if in.Rest == state.Gone {
 			in.StartLife()
 		}
-		in.Upstream, in.ServiceID = be.id, serviceID
+		in.Upstream, in.ServiceID, in.Aimed = be.id, serviceID, true
 	}
 	it.Apply, it.Warnings = out.Parameters(), warnings
 	for _, name := range changeableFields {

@@ -30,8 +30,10 @@ func (b *Broker) Update(ctx context.Context, req *osb.Request) (*osb.Answer, err
 			return nil, err
 		}
 		if p := in.Pending; p != nil {
-			switch {
-			case p.Kind == state.Update && bytes.Equal(p.Digest, updateDigest(req)):
+			// A platform fails an operation that the broker disowns, and its
+			// user tries again: the same 202 would only fail them again.
+			switch same := p.Kind == state.Update && bytes.Equal(p.Digest, updateDigest(req)); {
+			case same && (asked || !p.Async.Disowned):
 				return repeatAccepted(p, req)
 			case !asked:
 				asked = true

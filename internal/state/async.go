@@ -29,6 +29,8 @@ type Async struct {
 	NextPoll time.Time `json:"next_poll"`
 	// AskingUntil is set while a poll of ours may be carrying the only copy of the end.
 	AskingUntil time.Time `json:"asking_until,omitzero"`
+	// Disowned says that the broker's last word was that it knows no such operation.
+	Disowned bool `json:"disowned,omitzero"`
 }
 
 // NewAsync starts following the operation that a 202 announces.
@@ -55,7 +57,7 @@ func (a *Async) Postpone(now time.Time, retryAfter time.Duration) bool {
 
 // End is how an operation ended, kept because some brokers tell it only once.
 type End struct {
-	Tokens   []string `json:"tokens"`
+	Token    string   `json:"token"`
 	Status   int      `json:"status"`
 	Body     []byte   `json:"body"`
 	Warnings []string `json:"warnings,omitempty"`
@@ -97,7 +99,7 @@ func (in *Instance) Finish(answer *osb.Answer) Change {
 		in.succeed(it, &change)
 		in.Call = call
 	}
-	in.Ends = keepLast(append(in.Ends, End{it.Async.Tokens, answer.Status, answer.Body, it.Warnings}))
+	in.Ends = keepLast(append(in.Ends, End{it.Async.Token(), answer.Status, answer.Body, it.Warnings}))
 	return change
 }
 
@@ -123,13 +125,19 @@ func (in *Instance) Reschedule() Change {
 
 // Awaits reports whether a poll with this token asks about the pending operation.
 func (in *Instance) Awaits(token string) bool {
-	return in.Pending != nil && slices.Contains(in.Pending.Async.Tokens, token)
+	return in.Pending != nil && in.Pending.Async.Token() == token
+}
+
+// MayAwait reports whether a poll with this token could as well be about an
+// older operation: it names none, or an attempt that a repeat has since renamed.
+func (in *Instance) MayAwait(token string) bool {
+	return in.Pending != nil && (token == "" || slices.Contains(in.Pending.Async.Tokens, token))
 }
 
 // Ended returns the recorded end of the operation with this token, or nil.
 func (in *Instance) Ended(token string) *End {
 	for i := range in.Ends {
-		if slices.Contains(in.Ends[i].Tokens, token) {
+		if in.Ends[i].Token == token {
 			return &in.Ends[i]
 		}
 	}
@@ -138,7 +146,7 @@ func (in *Instance) Ended(token string) *End {
 
 // dropEnds forgets ends that a poll with this token no longer asks about.
 func (in *Instance) dropEnds(token string) {
-	in.Ends = slices.DeleteFunc(in.Ends, func(e End) bool { return slices.Contains(e.Tokens, token) })
+	in.Ends = slices.DeleteFunc(in.Ends, func(e End) bool { return e.Token == token })
 }
 
 func keepLast[T any](list []T) []T { return list[max(len(list)-keptTokens, 0):] }

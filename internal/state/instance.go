@@ -73,6 +73,8 @@ type Knowledge struct {
 	// An adopted instance has neither.
 	First    []byte `json:"first,omitempty"`
 	Defaults Values `json:"defaults,omitzero"`
+	// Aimed says that a provision was meant for Upstream, whatever came of it.
+	Aimed bool `json:"aimed,omitzero"`
 	// Updated says that an update may have changed what the provision or import set.
 	Updated bool `json:"updated,omitzero"`
 	// MaybeGone says that a deprovision is in doubt.
@@ -171,8 +173,8 @@ func (in *Instance) Confirm(key string, value any) {
 	delete(in.Unconfirmed, key)
 }
 
-// Doubt makes a key uncertain until it is next sent.
-func (in *Instance) Doubt(key string) { in.Uncertain.raise(key, time.Time{}) }
+// Doubt makes a key uncertain until it is next sent. A call that is already under way doesn't count.
+func (in *Instance) Doubt(key string) { in.Uncertain.raise(key, in.Clock.Now()) }
 
 // Found records that the instance exists at its upstream.
 func (in *Instance) Found() { in.Placed, in.Rest = true, Ready }

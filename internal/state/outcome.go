@@ -186,7 +186,11 @@ func (in *Instance) succeed(it *Intent, change *Change) {
 		return
 	}
 	if it.Kind == Provision {
+		// Nothing is left of an earlier attempt with other parameters.
 		in.Applied, in.Unconfirmed = nil, nil
+		for key := range in.Uncertain {
+			in.Uncertain.clear(key, it.Began)
+		}
 	}
 	in.touch(it, time.Time{})
 	for key, value := range it.Apply {
@@ -204,9 +208,10 @@ func (in *Instance) succeed(it *Intent, change *Change) {
 
 // fail applies an intent that the broker may have carried out in whole or in part.
 func (in *Instance) fail(it *Intent, mayLand bool, change *Change) {
-	var until time.Time
+	// The success of an operation that began before this one says nothing of what this one did.
+	until := in.Clock.Now()
 	if mayLand {
-		until = in.Clock.Now().Add(LateWindow)
+		until = until.Add(LateWindow)
 		if it.Async == nil {
 			// An expired lease may be noticed days after the call.
 			until = earliest(until, it.LeaseUntil.Add(LateWindow))

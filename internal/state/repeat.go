@@ -34,6 +34,9 @@ func (in *Instance) reconcileRepeat(it *Intent, o Outcome, change *Change) {
 			in.Doubt(key)
 		}
 	}
+	if plan := it.Fields[FieldPlan]; !in.Fields.Holds(FieldPlan, plan) {
+		in.UncertainFields.raise(FieldPlan, in.Clock.Now())
+	}
 	for key := range in.Applied {
 		if _, sent := it.Apply[key]; !sent {
 			in.Doubt(key)
