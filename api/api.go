@@ -3,6 +3,7 @@
 package api
 
 import (
+	"context"
 	"crypto/sha256"
 	"crypto/subtle"
 	"errors"
@@ -100,6 +101,9 @@ func readBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
 func refusal(err error, log *slog.Logger, requestID string) *osb.Error {
 	if known, ok := errors.AsType[*osb.Error](err); ok {
 		return known
+	}
+	if errors.Is(err, context.Canceled) {
+		return osb.Unavailable("The request was cancelled.")
 	}
 	log.Error("the database cannot be used", "request_id", requestID, "error", err)
 	return osb.Unavailable("The proxy cannot use its database, and does nothing that it cannot record. Try again shortly.")

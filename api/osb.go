@@ -99,6 +99,11 @@ func serve(w http.ResponseWriter, r *http.Request, b *broker.Broker, op operatio
 	if req.Body, err = readBody(w, r); err != nil {
 		return nil, err
 	}
+	for _, name := range [...]string{"service_id", "plan_id"} {
+		if err := osb.CheckID(name, req.Query(name)); err != nil {
+			return nil, err
+		}
+	}
 	if op.hasBody {
 		if err := req.Parse(); err != nil {
 			return nil, err
@@ -135,6 +140,15 @@ func (a *osbAPI) find(req *osb.Request, path string) (operation, error) {
 	if op, ok := a.operations[[2]string{req.Method, a.router.Find(chi.NewRouteContext(), req.Method, req.Path)}]; ok {
 		return op, nil
 	}
+	// An extension keeps its own spelling, except in the IDs: servlet containers read "..;" as "..".
+	spelt := strings.Split(path[1:], "/")
+	if req.InstanceID != "" {
+		spelt[2] = escaped[2]
+	}
+	if req.BindingID != "" {
+		spelt[4] = escaped[4]
+	}
+	path = "/" + strings.Join(spelt, "/")
 	if u, err := url.Parse(path); err == nil && u.EscapedPath() == path {
 		req.Path = path
 	}

@@ -109,7 +109,11 @@ func (s *Service) prepare(ctx context.Context, cfg *config.Broker, names []store
 			return nil, errRenamed
 		}
 		be := &backend{broker: b, id: name.Upstreams[at].ID, cfg: u, since: time.Now(), turns: make(chan struct{}, jobsPerUpstream)}
-		switch was := before.backendByID(be.id); {
+		was := before.backendByID(be.id)
+		if was != nil && was.cfg.Paused == u.Paused {
+			be.since = was.since
+		}
+		switch {
 		case was == nil:
 			be.client, be.health, be.shelf = upstream.New(u), &health{}, &shelf{}
 			if err := be.loadStoredCatalog(ctx); err != nil {
@@ -119,9 +123,6 @@ func (s *Service) prepare(ctx context.Context, cfg *config.Broker, names []store
 			be.client, be.health, be.shelf = upstream.New(u), &health{}, was.shelf.handOver()
 		default:
 			be.client, be.health, be.shelf = was.client, was.health, was.shelf
-			if was.cfg.Paused == u.Paused {
-				be.since = was.since
-			}
 		}
 		b.backends = append(b.backends, be)
 	}

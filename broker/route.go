@@ -3,6 +3,7 @@ package broker
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"osbproxy/internal/adminapi"
@@ -76,6 +77,12 @@ func (b *Broker) selection(req *osb.Request) selector.Choice {
 			if request["plan_name"] == nil {
 				request["service_name"], request["plan_name"] = plan.ServiceName, plan.Name
 			}
+		}
+	}
+	if request["plan_name"] == nil {
+		// Only a catalog that we have yet to see can name the plan, so a term on its names may hold.
+		for i := range candidates {
+			candidates[i].Terms = slices.DeleteFunc(slices.Clone(candidates[i].Terms), selector.Term.ReadsNames)
 		}
 	}
 	return selector.Choose(candidates, request)

@@ -39,8 +39,7 @@ func listen(c *serveCmd) (*ports, error) {
 	if p.osb, p.osbURL, err = opener.open("listen", address); err != nil {
 		return nil, err
 	}
-	// Port 0 stands for any free one, so two of those are two ports.
-	if p.adminURL = p.osbURL; c.AdminListen != address || strings.HasSuffix(address, ":0") {
+	if p.adminURL = p.osbURL; !sameAddress(c.AdminListen, address) {
 		if p.admin, p.adminURL, err = opener.open("admin-listen", c.AdminListen); err != nil {
 			p.close()
 			return nil, err
@@ -48,6 +47,15 @@ func listen(c *serveCmd) (*ports, error) {
 	}
 	return p, nil
 }
+
+// sameAddress sees through spelling. Port 0 stands for any free one, so two of those are two ports.
+func sameAddress(a, b string) bool {
+	x, errX := net.ResolveTCPAddr("tcp", a)
+	y, errY := net.ResolveTCPAddr("tcp", b)
+	return errX == nil && errY == nil && x.Port == y.Port && x.Port != 0 && (x.IP.Equal(y.IP) || everywhere(x) && everywhere(y))
+}
+
+func everywhere(at *net.TCPAddr) bool { return at.IP == nil || at.IP.IsUnspecified() }
 
 // close is for a start that fails, whose own error says more than a listener's could.
 func (p *ports) close() {
@@ -77,7 +85,7 @@ func (o portOpener) open(flag, address string) (net.Listener, string, error) {
 		return nil, "", fmt.Errorf("cannot listen on %s (%w): stop what uses that port, or give another with --%s", address, errors.Unwrap(err), flag)
 	}
 	host := l.Addr().String()
-	if at.IP == nil || at.IP.IsUnspecified() {
+	if everywhere(at) {
 		host = "127.0.0.1" + host[strings.LastIndex(host, ":"):]
 	}
 	if o.tls != nil {

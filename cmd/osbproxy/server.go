@@ -124,7 +124,11 @@ func (s *server) configuration(c *serveCmd) (load func() (*config.Config, error)
 			if err != nil {
 				return nil, &config.Faults{List: []config.Fault{{File: c.BrokerPasswordFile, Message: err.Error()}}}
 			}
-			return config.Single(c.BrokerURL, c.BrokerUsername, password)
+			cfg, err := config.Single(c.BrokerURL, c.BrokerUsername, password)
+			if err != nil {
+				return nil, usageError("%s", strings.ReplaceAll(err.Error(), "\n", ". "))
+			}
+			return cfg, nil
 		}
 	}
 	_, err = load()

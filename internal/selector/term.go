@@ -41,6 +41,20 @@ type Term struct {
 	query *jsonpath.Path
 }
 
+// ReadsNames reports whether the term is about service_name or plan_name, which only a catalog can give.
+func (t Term) ReadsNames() bool {
+	name := root(t.query)
+	return name == "service_name" || name == "plan_name"
+}
+
+// root returns the member of the request that a path starts with, or "".
+func root(query *jsonpath.Path) (name spec.Name) {
+	if segments := query.Query().Segments(); len(segments) > 0 && !segments[0].IsDescendant() && len(segments[0].Selectors()) == 1 {
+		name, _ = segments[0].Selectors()[0].(spec.Name)
+	}
+	return name
+}
+
 // NewTerm refuses a term that could never work. Its error joins every fault,
 // as by errors.Join.
 func NewTerm(path, operator string, values []string) (Term, error) {
@@ -91,16 +105,11 @@ func compile(path string) (*jsonpath.Path, error) {
 		}
 		return nil, fmt.Errorf("path %q is not valid JSONPath; write it like parameters.region, context['my-key'] or parameters.zones[*]", path)
 	}
-	segments := query.Query().Segments()
-	var root spec.Name
-	if len(segments) > 0 && !segments[0].IsDescendant() && len(segments[0].Selectors()) == 1 {
-		root, _ = segments[0].Selectors()[0].(spec.Name)
-	}
-	switch root {
+	switch name := root(query); name {
 	case "context", "parameters":
 	case "service_id", "plan_id", "organization_guid", "space_guid", "service_name", "plan_name":
-		if len(segments) > 1 {
-			return nil, fmt.Errorf("path %q looks inside %s, which is text; end the path there", path, string(root))
+		if len(query.Query().Segments()) > 1 {
+			return nil, fmt.Errorf("path %q looks inside %s, which is text; end the path there", path, string(name))
 		}
 	default:
 		return nil, fmt.Errorf("path %q is not part of a provision request; start it with %s", path, roots)

@@ -103,7 +103,7 @@ func (c *Client) Do(ctx context.Context, req *osb.Request) (*osb.Answer, error) 
 
 	resp, err := c.transport.RoundTrip(out)
 	if err != nil {
-		if !connected.Load() {
+		if !connected.Load() || refusedCertificate(err) {
 			return nil, &Error{Unreachable, err.Error()}
 		}
 		return nil, c.interrupted(ctx)
@@ -123,6 +123,13 @@ func (c *Client) Do(ctx context.Context, req *osb.Request) (*osb.Answer, error) 
 	}
 	dropHopHeaders(resp.Header)
 	return &osb.Answer{Status: resp.StatusCode, Header: resp.Header, Body: body}, nil
+}
+
+// refusedCertificate reports whether the upstream ended the handshake over our
+// certificate. Under TLS 1.3 we hear of it only after writing the request.
+func refusedCertificate(err error) bool {
+	alert, ok := errors.AsType[*net.OpError](err)
+	return ok && alert.Op == "remote error" && strings.Contains(alert.Err.Error(), "certificate")
 }
 
 // interrupted leaves out the transport's own words, which can quote the answer.
