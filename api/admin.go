@@ -5,8 +5,10 @@ import (
 	_ "embed"
 	"encoding/json"
 	"errors"
+	"log/slog"
 	"net/http"
 	"strings"
+	"time"
 
 	"github.com/go-chi/chi/v5"
 
@@ -27,6 +29,10 @@ const (
 	admin
 )
 
+func (r role) String() string { return [...]string{nobody: "", viewer: "viewer", admin: "admin"}[r] }
+
+const bearerChallenge = `Bearer realm="osbproxy"`
+
 // adminAPI serves the operators.
 type adminAPI struct{ Options }
 
@@ -34,6 +40,16 @@ func newAdmin(opts Options) *adminAPI { return &adminAPI{opts} }
 
 // routes returns the admin port's handler. With platforms, all other paths go there.
 func (a *adminAPI) routes(platforms http.Handler) http.Handler {
+	r := a.router(platforms)
+	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		// Routing on the escaped path keeps an ID that holds a slash in one piece.
+		route := chi.NewRouteContext()
+		route.RoutePath = rawPath(req.URL)
+		r.ServeHTTP(w, req.WithContext(context.WithValue(req.Context(), chi.RouteCtxKey, route)))
+	})
+}
+
+func (a *adminAPI) router(platforms http.Handler) *chi.Mux {
 	const (
 		one        = "/api/v1/brokers/{broker}"
 		instance   = one + "/instances/{instance}"
@@ -63,25 +79,38 @@ func (a *adminAPI) routes(platforms http.Handler) http.Handler {
 	r.Post("/api/v1/config/reload", a.handle(admin, "", a.postReload))
 
 	r.Get("/api/v1/openapi.yaml", plain("application/yaml", openAPI))
-	r.Get("/healthz", plain("text/plain; charset=utf-8", []byte("ok\n")))
-	r.Get("/readyz", a.ready)
+	for _, method := range [...]string{http.MethodGet, http.MethodHead} {
+		r.Method(method, "/healthz", plain("text/plain; charset=utf-8", []byte("ok\n")))
+		r.MethodFunc(method, "/readyz", a.ready)
+	}
 	r.Get("/metrics", a.metrics(platforms != nil))
+	missingPage := a.mountConsole(r)
+	if platforms == nil {
+		r.Get("/", redirect(consoleHome))
+	}
 
-	r.MethodNotAllowed(a.refuse(http.StatusMethodNotAllowed, "This route doesn't take that method. /api/v1/openapi.yaml lists what it takes."))
+	wrongMethod := a.refuse(http.StatusMethodNotAllowed, "This route doesn't take that method. The Allow header lists what it takes.")
+	r.MethodNotAllowed(func(w http.ResponseWriter, req *http.Request) {
+		for _, method := range [...]string{http.MethodGet, http.MethodPut, http.MethodPost, http.MethodDelete} {
+			if r.Match(chi.NewRouteContext(), method, rawPath(req.URL)) {
+				w.Header().Add("Allow", method)
+			}
+		}
+		wrongMethod(w, req)
+	})
 	notFound := a.refuse(http.StatusNotFound, "There is no such route. /api/v1/openapi.yaml lists the routes.")
 	r.NotFound(func(w http.ResponseWriter, req *http.Request) {
-		if platforms != nil && !strings.HasPrefix(req.URL.Path, "/api/v1/") {
+		switch path := req.URL.Path; {
+		// On one port, a broker may have a path under the console's.
+		case strings.HasPrefix(path, consoleHome) && (platforms == nil || !strings.Contains(path, "/v2/")):
+			missingPage(w, req)
+		case platforms != nil && !strings.HasPrefix(path, "/api/v1/"):
 			platforms.ServeHTTP(w, req)
-			return
+		default:
+			notFound(w, req)
 		}
-		notFound(w, req)
 	})
-	return http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
-		// Routing on the escaped path keeps an ID that holds a slash in one piece.
-		route := chi.NewRouteContext()
-		route.RoutePath = rawPath(req.URL)
-		r.ServeHTTP(w, req.WithContext(context.WithValue(req.Context(), chi.RouteCtxKey, route)))
-	})
+	return r
 }
 
 func (a *adminAPI) roleOf(token string) role {
@@ -135,7 +164,7 @@ func (a *adminAPI) handle(needs role, parameters string, do func(*adminCall) (re
 	allowed := strings.Fields(parameters)
 	return func(w http.ResponseWriter, r *http.Request) {
 		id, has := requestID(r), a.roleOf(bearerToken(r))
-		c := &adminCall{w: w, r: r}
+		c := &adminCall{w: w, r: r, id: id}
 		res, err := func() (result, error) {
 			if err := a.authorize(has, needs); err != nil {
 				return result{}, err
@@ -159,14 +188,20 @@ func (a *adminAPI) handle(needs role, parameters string, do func(*adminCall) (re
 			res = a.problem(w, err, id)
 		}
 		if has != nobody && (needs == admin || c.query.Reveal) {
-			a.Log.Info("audit", "request_id", id, "role", [...]string{viewer: "viewer", admin: "admin"}[has], "method", r.Method, "path", rawPath(r.URL),
-				"reveal", c.query.Reveal, "force", c.force, "status", res.status, "remote", r.RemoteAddr)
+			a.audit(c, has, res.status)
 		}
-		w.Header().Set("X-Request-Id", id)
-		w.Header().Set("Cache-Control", "no-store")
-		w.Header().Set("X-Content-Type-Options", "nosniff")
+		c.markPrivate()
 		send(w, res.status, res.body)
 	}
+}
+
+// audit logs a reveal, a change or a sign-in, or an attempt at one. It goes
+// straight to the handler, so that no --log-level can hide it.
+func (a *adminAPI) audit(c *adminCall, has role, status int) {
+	line := slog.NewRecord(time.Now(), slog.LevelInfo, "audit", 0)
+	line.Add("request_id", c.id, "role", has.String(), "method", c.r.Method, "path", rawPath(c.r.URL),
+		"reveal", c.query.Reveal, "force", c.force, "status", status, "remote", c.r.RemoteAddr)
+	_ = a.Log.Handler().Handle(c.ctx(), line) // a log that fails has nowhere to say so
 }
 
 // problem is the one place where an error becomes an admin answer.
@@ -185,7 +220,7 @@ func (a *adminAPI) problem(w http.ResponseWriter, err error, requestID string) r
 	w.Header().Set("Content-Type", "application/problem+json")
 	switch p.Status {
 	case http.StatusUnauthorized:
-		w.Header().Set("WWW-Authenticate", `Bearer realm="osbproxy"`)
+		w.Header().Set("WWW-Authenticate", bearerChallenge)
 	case http.StatusServiceUnavailable:
 		w.Header().Set("Retry-After", retryAfter)
 	}
@@ -199,7 +234,9 @@ func (a *adminAPI) refuse(status int, detail string) http.HandlerFunc {
 		if err == nil || !strings.HasPrefix(r.URL.Path, "/api/") {
 			err = osb.Errorf(status, "%s", detail)
 		}
-		res := a.problem(w, err, requestID(r))
+		c := &adminCall{w: w, r: r, id: requestID(r)}
+		res := a.problem(w, err, c.id)
+		c.markPrivate()
 		send(w, res.status, res.body)
 	}
 }

@@ -21,6 +21,8 @@ import (
 type adminCall struct {
 	w http.ResponseWriter
 	r *http.Request
+	// id names the request in the log.
+	id string
 
 	broker               *broker.Broker
 	instance, credential string
@@ -29,6 +31,14 @@ type adminCall struct {
 }
 
 func (c *adminCall) ctx() context.Context { return c.r.Context() }
+
+// markPrivate sets the headers that every answer to an operator has.
+func (c *adminCall) markPrivate() {
+	h := c.w.Header()
+	h.Set("X-Request-Id", c.id)
+	h.Set("Cache-Control", "no-store")
+	h.Set("X-Content-Type-Options", "nosniff")
+}
 
 // readPath reads whichever of broker, instance and credential the route has.
 func (c *adminCall) readPath(service *broker.Service) (err error) {
@@ -72,19 +82,18 @@ func (c *adminCall) readQuery(allowed []string) error {
 			return osb.BadRequest("%s is given more than once. Give it once.", name)
 		case texts[name] != nil:
 			*texts[name] = value
-		case value == "":
 		case flags[name] != nil:
 			if value != "true" && value != "false" {
 				return osb.BadRequest("%s must be true or false.", name)
 			}
 			*flags[name] = value == "true"
-		default:
+		case value != "":
 			if q.Limit, err = strconv.Atoi(value); err != nil || q.Limit < 1 || q.Limit > adminapi.MaxLimit {
 				return osb.BadRequest("limit must be a whole number from 1 to %d.", adminapi.MaxLimit)
 			}
 		}
 	}
-	if values.Get("drift") != "" {
+	if values.Has("drift") {
 		q.Drift = &drift
 	}
 	return nil

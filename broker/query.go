@@ -3,6 +3,8 @@ package broker
 import (
 	"cmp"
 	"encoding/base64"
+	"encoding/binary"
+	"hash/crc32"
 	"slices"
 	"strings"
 
@@ -19,6 +21,12 @@ var (
 	operationKinds   = []string{"provision", "update", "deprovision", "bind", "unbind"}
 )
 
+// InstanceStates lists what an instance's state can be.
+func InstanceStates() []string { return slices.Clone(instanceStates) }
+
+// CredentialStates lists what a credential's state can be.
+func CredentialStates() []string { return slices.Clone(credentialStates) }
+
 func checkOneOf(name, value string, allowed []string) error {
 	if value != "" && !slices.Contains(allowed, value) {
 		return osb.BadRequest("%s must be one of %s.", name, strings.Join(allowed, ", "))
@@ -30,13 +38,18 @@ func badCursor() error {
 	return osb.BadRequest("cursor is not one that this API gave out. Use the `next` of the previous page, or leave it out.")
 }
 
+// cursorAt carries a checksum, since any 16 bytes would pass for a position and give a wrong page.
+func cursorAt(position uuid.UUID) string {
+	return base64.RawURLEncoding.EncodeToString(binary.BigEndian.AppendUint32(position[:], crc32.ChecksumIEEE(position[:])))
+}
+
 // paged reads one row more than is wanted, to know whether there is a next page.
 func paged[Row, Item any](q adminapi.Query, read func(store.Page) ([]Row, error), show func(Row) (Item, uuid.UUID)) (adminapi.List[Item], error) {
 	list := adminapi.List[Item]{Items: []Item{}}
 	page := store.Page{Limit: cmp.Or(q.Limit, adminapi.DefaultLimit) + 1}
 	if q.Cursor != "" {
 		raw, err := base64.RawURLEncoding.DecodeString(q.Cursor)
-		if err != nil || page.Before.UnmarshalBinary(raw) != nil {
+		if copy(page.Before[:], raw); err != nil || cursorAt(page.Before) != q.Cursor {
 			return list, badCursor()
 		}
 	}
@@ -45,7 +58,7 @@ func paged[Row, Item any](q adminapi.Query, read func(store.Page) ([]Row, error)
 		item, position := show(row)
 		list.Items = append(list.Items, item)
 		if i == page.Limit-2 && len(rows) == page.Limit {
-			list.Next = base64.RawURLEncoding.EncodeToString(position[:])
+			list.Next = cursorAt(position)
 		}
 	}
 	return list, err
