@@ -76,6 +76,9 @@ func (d *binder) attempt(ctx context.Context) (answer *osb.Answer, err error) {
 	switch {
 	case err != nil:
 		return nil, d.refuse(ctx, err)
+	case ctx.Err() != nil:
+		// The platform may have cleaned up already, and would never unbind what we add now.
+		return nil, osb.Unavailable("The request was cancelled.")
 	case c == nil:
 		return d.create(ctx)
 	}
@@ -258,7 +261,12 @@ func (d *binder) repeat(ctx context.Context, c *state.Credential) (*osb.Answer, 
 	same := bytes.Equal(held.Digest, bindDigest(in, d.req))
 	if held.Digest == nil {
 		// We never saw the request that made a named binding, only what it was made with.
-		same = len(c.Parameters) == 0 || wish{parameters: d.req.Parameters()}.accepts(c)
+		asked := wish{parameters: d.req.Parameters()}
+		same = len(c.Parameters) == 0 || asked.accepts(c)
+		if be := d.backendByID(in.Upstream); !same && be != nil {
+			asked.parameters = params.Convert(asked.parameters, be.knownTerms(c.ServiceID, c.PlanID).Bind)
+			same = asked.accepts(c)
+		}
 	}
 	if !same {
 		return nil, osb.Errorf(http.StatusConflict, "A binding of this ID exists with other attributes. Unbind it first, or bind under another ID.")

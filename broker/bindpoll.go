@@ -142,6 +142,9 @@ func (p progress) binding(ctx context.Context, be *backend, c *state.Credential)
 			return answer, p.svc.store.SettleCredential(ctx, c, state.Succeeded)
 		case p.overdue(c):
 			return fail(osb.Progress(osb.Failed, "The bind did not end within the plan's maximum_polling_duration."), true)
+		case p.disowned() && fetched.disowned() && p.in.Clock.Now().Sub(c.Async.Began) > state.LateWindow:
+			// Nobody has the secret, so this is safe; waiting on would block the name for days.
+			return fail(osb.Progress(osb.Failed, "The upstream knows neither the bind nor the binding any more. Bind again."), true)
 		case told != osb.Succeeded:
 			return nil, p.goOn(ctx, c)
 		}

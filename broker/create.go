@@ -49,11 +49,14 @@ func (d *binder) create(ctx context.Context) (*osb.Answer, error) {
 
 func (d *binder) settleCreation(ctx context.Context, c *state.Credential, r reply, o state.Outcome) (*osb.Answer, error) {
 	in, entry := d.view.Instance, d.entry
+	// The history shows what the platform is told. The write below may outlive
+	// this request, and must go on seeing what the upstream said.
+	told := o
 	if o.Result == state.Accepted {
 		// The entry must be there before any poll can end it.
-		d.recordOutcome(ctx, entry, o, in.Clock)
+		d.recordOutcome(ctx, entry, told, in.Clock)
 	} else {
-		defer func() { d.recordOutcome(ctx, entry, o, in.Clock) }()
+		defer func() { d.recordOutcome(ctx, entry, told, in.Clock) }()
 	}
 	tied := o.Result == state.Done && isTied(o.Body)
 
@@ -79,11 +82,11 @@ func (d *binder) settleCreation(ctx context.Context, c *state.Credential, r repl
 	case o.Result != state.Done && o.Result != state.Accepted:
 		return r.answer, r.err
 	case tied && c.Name != "":
-		o.Result, o.Reason = state.NoEffect, tiedToOneApp
+		told.Result, told.Reason = state.NoEffect, tiedToOneApp
 		return nil, osb.BadRequest(tiedToOneApp)
 	case !settled:
-		o.Result, o.Reason = state.InDoubt, "The credential could not be recorded, so it was not handed out."
-		return nil, osb.Unavailable("%s Try again.", o.Reason)
+		told.Result, told.Reason = state.InDoubt, "The credential could not be recorded, so it was not handed out."
+		return nil, osb.Unavailable("%s Try again.", told.Reason)
 	case o.Result == state.Accepted:
 		return r.answer, nil
 	}
@@ -107,10 +110,11 @@ func (b *Broker) reclaim(ctx context.Context, in *state.Instance, made, now *sta
 		return b.svc.store.SaveCredential(ctx, c)
 	}
 	latest, err := b.loadInstance(ctx, in.ID)
-	if err != nil || latest.Life != in.Life || latest.Rest == state.Gone {
+	if err != nil || latest.Version == 0 || latest.Rest == state.Gone {
 		// The instance has taken its bindings with it.
 		return err
 	}
+	// Even if the instance has been made again: the bind may have landed on the new one.
 	return b.svc.store.AdoptOrphan(ctx, latest, c)
 }
 

@@ -1,7 +1,6 @@
 package broker
 
 import (
-	"cmp"
 	"context"
 	"time"
 
@@ -60,8 +59,10 @@ func (b *Broker) retire(ctx context.Context, c *state.Credential) error {
 // renewal returns when the broker wants a binding replaced, or the zero time.
 func renewal(answer osb.Object) (at time.Time) {
 	for _, name := range [...]string{"renew_before", "expires_at"} {
-		if t, err := time.Parse(time.RFC3339, answer.Text("metadata", name)); err == nil && t.Before(cmp.Or(at, t.Add(1))) {
-			at = t.UTC()
+		t, err := time.Parse(time.RFC3339, answer.Text("metadata", name))
+		// Brokers write "never" as the first or the last time that there is.
+		if t = t.UTC(); err == nil && t.Year() > 1 && t.Year() < 9999 && (at.IsZero() || t.Before(at)) {
+			at = t
 		}
 	}
 	return at

@@ -127,6 +127,9 @@ func (b *Broker) revoke(ctx context.Context, in *state.Instance, be *backend, c 
 	case o.Result == state.Accepted && !settled:
 		// A poll would find no operation to ask about.
 		return nil, osb.Unavailable("The upstream accepted the unbind, but that could not be recorded. Try again.")
+	case o.Result == state.Done && !settled:
+		// If this replica died now, only the platform's retry would remove the binding.
+		return nil, osb.Unavailable("The upstream carried the unbind out, but that could not be recorded. Try again.")
 	case r.status == http.StatusGone:
 		return osb.NewAnswer(http.StatusOK, osb.Object{}), nil
 	}

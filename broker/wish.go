@@ -58,6 +58,10 @@ func readWish(key state.Key, req *osb.Request, t terms) (w wish, err error) {
 	if w.name == "" && w.id == "" {
 		return w, nil
 	}
+	if req.Object.Text("bind_resource", "route") != "" {
+		// Whatever the upstream would answer, it has to hear of each route.
+		return w, osb.BadRequest("A route binding is tied to one app, so it cannot be shared. Bind without %s and %s.", policy.NameKey, policy.IDKey)
+	}
 	if policy.BySpace && w.scope == "" {
 		return w, osb.BadRequest("Aliases are kept apart by space here, and this request names no space or namespace. Bind without %s, or ask the proxy's operator for `scope: instance`.", policy.NameKey)
 	}
