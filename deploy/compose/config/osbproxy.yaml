@@ -1,0 +1,10 @@
+# One broker at /, which platforms call with the upstream's own credentials.
+# The proxy reloads this file when it changes.
+brokers:
+  - name: default
+    path: /
+    upstreams:
+      - name: default
+        url: "${BROKER_URL}"
+        username: "${BROKER_USERNAME}"
+        password: "${BROKER_PASSWORD}"
