@@ -1,18 +1,21 @@
 package localpg
 
 import (
+	"archive/tar"
 	"archive/zip"
 	"bytes"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/ulikunitz/xz"
 )
 
 func script(t *testing.T, path, body string) {
@@ -64,19 +67,21 @@ func TestBinariesAreChosenByPlaceAndVersion(t *testing.T) {
 func build(t *testing.T) []byte {
 	installed, err := offline().binaries(t.Context(), emptyHome(t), 0)
 	must(t, err)
-	dir := t.TempDir()
-	for _, name := range []string{"postgres", "initdb"} {
-		script(t, filepath.Join(dir, "bin", name), fmt.Sprintf(`exec '%s/%s' "$@"`, installed, name))
-	}
-	packed, err := exec.Command("tar", "-cJf", "-", "-C", dir, "bin").Output()
-	must(t, err)
 	var jar bytes.Buffer
 	archive := zip.NewWriter(&jar)
 	member, err := archive.Create("postgres.txz")
 	must(t, err)
-	_, err = member.Write(packed)
+	packer, err := xz.NewWriter(member)
 	must(t, err)
-	must(t, archive.Close())
+	files := tar.NewWriter(packer)
+	must(t, files.WriteHeader(&tar.Header{Name: "bin/", Typeflag: tar.TypeDir, Mode: 0o755}))
+	for _, name := range []string{"postgres", "initdb"} {
+		body := fmt.Appendf(nil, "#!/bin/sh\nexec '%s/%s' \"$@\"\n", installed, name)
+		must(t, files.WriteHeader(&tar.Header{Name: "bin/" + name, Mode: 0o755, Size: int64(len(body))}))
+		_, err = files.Write(body)
+		must(t, err)
+	}
+	must(t, errors.Join(files.Close(), packer.Close(), archive.Close()))
 	return jar.Bytes()
 }
 

@@ -3,6 +3,7 @@ package localpg
 import (
 	"bufio"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -24,7 +25,26 @@ func TestMain(m *testing.M) {
 		}
 		return
 	}
+	if err := putPostgresOnPath(); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
 	os.Exit(m.Run())
+}
+
+// putPostgresOnPath finds or downloads Postgres once, so that the tests, which
+// stay offline and change user, all find it installed.
+func putPostgresOnPath() error {
+	dir, err := os.MkdirTemp("", "localpg-")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = os.RemoveAll(dir) }()
+	s, err := Start(context.Background(), quick(dir))
+	if err != nil {
+		return err
+	}
+	return errors.Join(os.Setenv("PATH", s.BinDir()+string(os.PathListSeparator)+os.Getenv("PATH")), s.Stop())
 }
 
 // own plays the proxy: it prints the URL, reports Ctrl-C, and stops when its input ends.

@@ -15,7 +15,9 @@ import (
 	"github.com/testcontainers/testcontainers-go/modules/postgres"
 )
 
-const image = "postgres:17-alpine"
+// image is the version that `make test-postgres` promises, since Docker comes
+// before the programs on PATH.
+const image = "postgres:18-alpine"
 
 // dockerHosts gives DOCKER_HOST, else those of Docker's usual sockets that exist.
 func dockerHosts() []string {

@@ -77,7 +77,8 @@ func New(t testing.TB) string {
 }
 
 // Tool gives the path of a Postgres program such as pg_dump or psql, from the
-// server's own installation where that is known.
+// server's own installation where that is known. A downloaded Postgres has none
+// of these, so only tests tagged extra may ask.
 func Tool(t testing.TB, name string) string {
 	t.Helper()
 	candidates := []string{filepath.Join(mustShared(t).binDir, name), name}

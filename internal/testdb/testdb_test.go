@@ -6,8 +6,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
-	"os/exec"
-	"strings"
 	"testing"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -42,15 +40,6 @@ func TestEachDatabaseIsEmptyAndIsDroppedAfterItsTest(t *testing.T) {
 		if err := execute(mustShared(t).admin, "DROP DATABASE "+config.Database); !errors.As(err, &refusal) || refusal.Code != "3D000" {
 			t.Errorf("dropping it again gave %v, want an unknown database", err)
 		}
-	}
-}
-
-func TestToolDumpsADatabase(t *testing.T) {
-	url := New(t)
-	mustExecute(t, url, "CREATE TABLE notes AS SELECT 'remember me' AS note")
-	out, err := exec.Command(Tool(t, "pg_dump"), url).CombinedOutput()
-	if err != nil || !strings.Contains(string(out), "remember me") {
-		t.Fatalf("pg_dump: %v\n%s", err, out)
 	}
 }
 
