@@ -4,13 +4,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 
 	"osbproxy/internal/state"
 )
 
-const rekeyBatch = 500
+const (
+	rekeyBatch = 500
+	// noteWait is long enough for every running replica to call NoteKey.
+	noteWait = 7 * time.Second
+)
 
 // sealedTable says how to walk a table that has a sealed column.
 type sealedTable struct {
@@ -45,7 +50,7 @@ func (s *Store) checkKeys(ctx context.Context) error {
 		}
 		for _, fingerprint := range used {
 			if s.keys.find(fingerprint) == nil {
-				return errors.New("the database is sealed with another encryption key: give that key in --encryption-key (to change keys, list the new one first and the old one after it, then run `osbproxy rekey`)")
+				return errors.New("the database is sealed with another encryption key: give that key in --encryption-key (while keys are being changed, list both until `osbproxy rekey` has finished)")
 			}
 		}
 		_, err = tx.Exec(ctx, noteKey, s.keys.current())
@@ -53,13 +58,47 @@ func (s *Store) checkKeys(ctx context.Context) error {
 	})
 }
 
-const noteKey = `INSERT INTO sealing_keys VALUES ($1) ON CONFLICT DO NOTHING`
+// noteKey writes its row anew each time, which CheckRotation takes as a sign of life.
+const noteKey = `INSERT INTO sealing_keys VALUES ($1) ON CONFLICT (fingerprint) DO UPDATE SET fingerprint = $1`
 
-// NoteKey records again that our key is in use, in case a Rekey ran while
-// this replica was still sealing with the old one.
+// NoteKey records that this replica is sealing with its first key. A serving
+// replica calls it every five seconds.
 func (s *Store) NoteKey(ctx context.Context) error {
 	_, err := s.pool.Exec(ctx, noteKey, s.keys.current())
 	return err
+}
+
+// CheckRotation refuses while a running replica seals with any key but the
+// first: it might not open what Rekey seals, and would outdate Rekey's work.
+// It changes nothing, and takes some seconds if there is a key to rotate away from.
+func CheckRotation(ctx context.Context, url string, keys *Keyring) error {
+	s, err := Connect(ctx, url)
+	if err != nil {
+		return err
+	}
+	defer s.Close()
+	// A database of another format, or keys that don't fit, are for Open to explain.
+	if version, err := s.version(ctx); err != nil || version != SchemaVersion() {
+		return err
+	}
+	var others [][]byte
+	for _, key := range keys.keys[1:] {
+		others = append(others, key.fingerprint)
+	}
+	const q = `SELECT coalesce(string_agg(xmin::text, ' ' ORDER BY fingerprint), '') FROM sealing_keys WHERE fingerprint = ANY ($1) AND fingerprint <> $2`
+	var before, after string
+	if err := s.pool.QueryRow(ctx, q, others, keys.current()).Scan(&before); err != nil || before == "" {
+		return err
+	}
+	select {
+	case <-time.After(noteWait):
+	case <-ctx.Done():
+		return errors.New("interrupted before anything was changed")
+	}
+	if err := s.pool.QueryRow(ctx, q, others, keys.current()).Scan(&after); err != nil || after == before || after == "" {
+		return err
+	}
+	return errors.New("a running replica still seals with an old key, so nothing was changed: restart every replica with the keys OLD,NEW, then with NEW,OLD, then run `osbproxy rekey` again")
 }
 
 // CountOldSeals returns how many rows are sealed with any key but the first.

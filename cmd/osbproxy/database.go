@@ -59,7 +59,9 @@ type access struct {
 	keys *keyFlags
 	// alongside lets the command use the private Postgres of a running proxy.
 	alongside bool
-	log       *slog.Logger
+	// rotating has the database left untouched while a replica seals with an old key.
+	rotating bool
+	log      *slog.Logger
 }
 
 func (f databaseFlags) open(ctx context.Context, need access) (*database, error) {
@@ -82,6 +84,9 @@ func (f databaseFlags) open(ctx context.Context, need access) (*database, error)
 		if text, err = db.dir.readOrMake(keyFile, store.NewKey); err == nil {
 			keys, err = store.ParseKeys(text)
 		}
+	}
+	if err == nil && need.rotating {
+		err = store.CheckRotation(ctx, url, keys)
 	}
 	if err == nil {
 		db.Store, err = store.Open(ctx, url, keys)

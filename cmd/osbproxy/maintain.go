@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 
 	"osbproxy/store"
 )
@@ -63,7 +64,7 @@ type rekeyCmd struct {
 }
 
 func (*rekeyCmd) Help() string {
-	return `First have every replica run with the new key listed before the old one. It can be interrupted, and run again.
+	return `First restart every replica with the keys OLD,NEW, so that all can open what the new key seals; then every replica with NEW,OLD. It can be interrupted, and run again.
 
 Example:
 
@@ -71,7 +72,8 @@ Example:
 }
 
 func (c *rekeyCmd) Run(ctx context.Context) error {
-	return c.Database.use(ctx, access{keys: &c.Keys, alongside: true}, func(db *database) error {
+	fmt.Fprintln(os.Stderr, "Checking that no replica seals with an old key.")
+	return c.Database.use(ctx, access{keys: &c.Keys, alongside: true, rotating: true}, func(db *database) error {
 		total, err := db.CountOldSeals(ctx)
 		if err != nil {
 			return err
