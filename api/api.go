@@ -24,6 +24,8 @@ import (
 const (
 	// writeTimeout is how long a client may take to read an answer.
 	writeTimeout = 30 * time.Second
+	// discardTimeout is how long we listen to a body that is too large before refusing it.
+	discardTimeout = 5 * time.Second
 	// retryAfter is the seconds that a 503 of ours asks for.
 	retryAfter = "5"
 )
@@ -92,6 +94,10 @@ func readBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
 		}
 	}
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge || err == nil {
+		// Many clients read no answer until they have sent everything, and would see only a broken pipe.
+		if r.Header.Get("Expect") == "" && http.NewResponseController(w).SetReadDeadline(time.Now().Add(discardTimeout)) == nil {
+			_, _ = io.Copy(io.Discard, r.Body) // the answer is the same however this ends
+		}
 		return nil, osb.Errorf(http.StatusRequestEntityTooLarge, "The request body is larger than 1 MiB. Send less.")
 	}
 	return nil, osb.Errorf(http.StatusRequestTimeout, "The request body did not arrive whole in time. Send it again.")

@@ -130,7 +130,7 @@ func (be *backend) exchange(ctx context.Context, req *osb.Request, wantObject bo
 		if errors.Is(ctx.Err(), context.Canceled) {
 			return reply{err: osb.Unavailable("The request was cancelled."), fault: failure.Fault}
 		}
-		return be.failed(failure, 0)
+		return be.failed(req, failure, 0)
 	}
 
 	status := answer.Status
@@ -141,7 +141,7 @@ func (be *backend) exchange(ctx context.Context, req *osb.Request, wantObject bo
 			"Upstream %q refused the proxy's credentials. The proxy's operator must correct them.", be.cfg.Name)}
 	}
 	if wantObject && !readObject(answer, req) {
-		return be.failed(&upstream.Error{Fault: upstream.Unreadable, Detail: "the answer is not a JSON object"}, status)
+		return be.failed(req, &upstream.Error{Fault: upstream.Unreadable, Detail: "the answer is not a JSON object"}, status)
 	}
 	if status >= http.StatusBadGateway && status <= http.StatusGatewayTimeout {
 		be.noteTrouble(reasonUnavailable, fmt.Sprintf("answers with status %d", status), "")
@@ -170,18 +170,22 @@ func readObject(answer *osb.Answer, req *osb.Request) bool {
 	return !success
 }
 
-func (be *backend) failed(failure *upstream.Error, status int) reply {
+func (be *backend) failed(req *osb.Request, failure *upstream.Error, status int) reply {
 	r := reply{fault: failure.Fault, status: status}
+	advice := "It may carry the request out all the same; try again."
+	if req.Method == http.MethodGet {
+		advice = "Try again; if this lasts, tell the proxy's operator."
+	}
 	switch name := be.cfg.Name; failure.Fault {
 	case upstream.Unreachable:
 		since := be.noteTrouble(reasonUnreachable, "cannot be reached", failure.Detail)
 		r.err = osb.Unavailable("Waiting for upstream %q, which has been unreachable since %s. Nothing was sent to it; try again later.", name, stamp(since))
 	case upstream.TimedOut:
 		be.noteTrouble(reasonTimeout, "does not answer in time", failure.Detail)
-		r.err = osb.Errorf(http.StatusGatewayTimeout, "Upstream %q did not answer in time. It may still carry the request out; try again.", name)
+		r.err = osb.Errorf(http.StatusGatewayTimeout, "Upstream %q did not answer in time. %s", name, advice)
 	default:
 		be.noteTrouble(reasonUnreadable, "gave an unreadable answer: "+failure.Detail, "")
-		r.err = osb.Errorf(http.StatusBadGateway, "The answer of upstream %q cannot be read: %s. It may have carried the request out; try again.", name, failure.Detail)
+		r.err = osb.Errorf(http.StatusBadGateway, "The answer of upstream %q cannot be read: %s. %s", name, failure.Detail, advice)
 	}
 	return r
 }

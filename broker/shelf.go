@@ -173,7 +173,7 @@ func (be *backend) fetchCatalog(ctx context.Context, req *osb.Request) reply {
 			be.noteWorking()
 			return r
 		}
-		r = be.failed(&upstream.Error{Fault: upstream.Unreadable, Detail: "the catalog is not one: " + err.Error()}, r.status)
+		r = be.failed(req, &upstream.Error{Fault: upstream.Unreadable, Detail: "the catalog is not one: " + err.Error()}, r.status)
 	}
 	r.err = be.catalogFailed(ctx, r.err)
 	return r

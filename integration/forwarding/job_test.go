@@ -2,6 +2,7 @@ package forwarding_test
 
 import (
 	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
 	"testing"
@@ -94,7 +95,7 @@ func TestRealClientRunsAnAsynchronousLifeCycle(t *testing.T) {
 	update.Parameters["region"] = "us"
 	_, err = client.UpdateInstance(update)
 	refusal, ok := osb.IsHTTPError(err)
-	if !ok || refusal.StatusCode != 400 || refusal.Description == nil {
+	if !ok || refusal.StatusCode != http.StatusBadRequest || refusal.Description == nil {
 		t.Fatalf("the client reads our refusal as %v", err)
 	}
 	holds(t, "the refusal", *refusal.Description, "region")
@@ -114,6 +115,7 @@ func TestCatalogsComeBackByteForByteAlsoFromTheDatabase(t *testing.T) {
 	t.Parallel()
 	catalogs := map[string]string{"own": "{ \"x-first\":1e2,\r\n\t\"services\" : [{\"name\":\"<d\\u00e9j\u00e0>\",\"id\":\"s\",\"metadata\":{\"n\":9007199254740993,\"z\":\"\\u0000\"}," +
 		`"plans":[{"id":"p","name":"p","schemas":{"service_instance":{"create":{"parameters":null},"update":{"parameters":{"type":"int"}}}}}]}]}` + "\n"}
+	catalogs["marked"] = "\ufeff" + harness.DefaultCatalog(false)
 	// Catalogs of real brokers are checked too where they have been put beside the project.
 	files, err := filepath.Glob(filepath.Join(harness.Root(), "..", "shared", "catalogs", "*.json"))
 	must(t, err)

@@ -14,9 +14,10 @@ const instances = "/v2/service_instances/"
 
 func TestWhatWeDoNotUnderstandPassesThrough(t *testing.T) {
 	t.Parallel()
-	b, p := start(t, harness.BrokerOptions{Retrievable: true})
+	b, proxy := start(t, harness.BrokerOptions{Retrievable: true})
 
 	t.Run("bodies", func(t *testing.T) {
+		p := harness.NewPlatform(t, proxy.URL())
 		const (
 			ids     = `"service_id":"service-db","plan_id":"plan-small"`
 			context = `"context":{ "z" : 1.50, "a":"\u00e9<>\u0000" }`
@@ -33,6 +34,7 @@ func TestWhatWeDoNotUnderstandPassesThrough(t *testing.T) {
 	})
 
 	t.Run("headers and queries on every route", func(t *testing.T) {
+		p := harness.NewPlatform(t, proxy.URL())
 		headers := map[string]string{
 			"X-Broker-Api-Version":              "2.13",
 			"X-Broker-Api-Originating-Identity": "kubernetes " + base64.StdEncoding.EncodeToString([]byte("{\"username\":\"a\x00\xff\"}")),
@@ -91,6 +93,7 @@ func TestWhatWeDoNotUnderstandPassesThrough(t *testing.T) {
 	})
 
 	t.Run("statuses", func(t *testing.T) {
+		p := harness.NewPlatform(t, proxy.URL())
 		for status, body := range map[int]string{403: "", 409: "{}", 418: "<b>no</b>", 422: `{"error":"Mine","usable":false}`, 429: "{}", 500: "oops", 503: "{}"} {
 			b.Next(harness.Update, harness.Reply(status, body))
 			equal(t, "the body", string(p.Update("db", "").Want(status).Body), body)
@@ -100,11 +103,12 @@ func TestWhatWeDoNotUnderstandPassesThrough(t *testing.T) {
 	})
 
 	t.Run("odd IDs", func(t *testing.T) {
+		p := harness.NewPlatform(t, proxy.URL())
 		for _, id := range []string{"a/b", "../../catalog", "x/service_bindings/y", "%2F", "a?b#c", "a b+c", "..;", "é\n'\";--", "last_operation", strings.Repeat("é", 512)} {
 			p.Provision(id, `{"size":1}`).Want(201)
 			p.Bind(id, id, "").Want(201)
 			equal(t, "the path", b.Last(harness.Bind).Path, instances+url.PathEscape(id)+"/service_bindings/"+url.PathEscape(id))
-			equal(t, "the stored ID", p.AdminGet(harness.InstancePath("default", id)).Text("id"), id)
+			equal(t, "the stored ID", proxy.AdminGet(harness.InstancePath("default", id)).Text("id"), id)
 			p.Deprovision(id).Want(200)
 			equal(t, "the deleted ID", b.Last(harness.Deprovision).Instance, id)
 		}
@@ -113,6 +117,7 @@ func TestWhatWeDoNotUnderstandPassesThrough(t *testing.T) {
 	})
 
 	t.Run("another spelling of a route is still recorded", func(t *testing.T) {
+		p := harness.NewPlatform(t, proxy.URL())
 		p.Provision("spelt", `{"region":"eu","size":1}`).Want(201)
 		for _, path := range []string{instances + "spelt/", "/v2/%73ervice_instances/%73pelt", "/" + instances + "spelt"} {
 			p.Do("PATCH", path, `{"parameters":{"region":"us"}}`).Want(400).WantDescription("region")
@@ -120,6 +125,7 @@ func TestWhatWeDoNotUnderstandPassesThrough(t *testing.T) {
 	})
 
 	t.Run("odd operations", func(t *testing.T) {
+		p := harness.NewPlatform(t, proxy.URL())
 		for id, token := range map[string]string{"op1": "a&b=c;d/../?#%20+ é\"", "op2": strings.Repeat("€", 10_000)} {
 			b.Next(harness.Provision, harness.GoAsync(harness.Async{Token: token}))
 			equal(t, "the operation", p.Provision(id, "").Want(202).Text("operation"), token)
@@ -131,6 +137,7 @@ func TestWhatWeDoNotUnderstandPassesThrough(t *testing.T) {
 	})
 
 	t.Run("warnings", func(t *testing.T) {
+		p := harness.NewPlatform(t, proxy.URL())
 		p.Provision("warned", `{"region":"eu","size":1}`).Want(201)
 		answer := p.Update("warned", `{"region":"us","size":2}`).Want(200).WantDescription("region")
 		holds(t, "the Warning header", answer.Header.Get("Warning"), `299 osbproxy "`, "region")

@@ -60,6 +60,11 @@ func TestBadInputIsRefusedAndNeitherStoredNorForwarded(t *testing.T) {
 	must(t, err)
 	equal(t, "a chunked body past the limit", readStatus(t, chunked), 413)
 
+	eager := dial(t, p.URL())
+	_, err = fmt.Fprintf(eager, "%sContent-Length: %d\r\n\r\n%s", head(), 8<<20, sized(8<<20))
+	must(t, err)
+	equal(t, "a large body that is sent whole before the answer is read", readStatus(t, eager), 413)
+
 	p.Provision("db", "", harness.Plan("")).Want(400).WantDescription("plan_id")
 	p.Provision("db", "", harness.Plan(""), harness.Field("Plan_ID", `"plan-small"`)).Want(400).WantDescription("plan_id")
 	p.Provision("db", "", harness.Plan("no-such-plan")).Want(400).WantDescription("no-such-plan")

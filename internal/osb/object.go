@@ -3,6 +3,7 @@
 package osb
 
 import (
+	"bytes"
 	"slices"
 
 	"osbproxy/internal/jsonval"
@@ -27,8 +28,10 @@ func ParseObject(raw []byte) (Object, error) {
 	return newObject(raw, found), err
 }
 
-// ReadObject reads an object that a broker sent.
+// ReadObject reads an object that a broker sent. A catalog that is served
+// from a file may start with a byte-order mark.
 func ReadObject(raw []byte) (Object, error) {
+	raw = bytes.TrimPrefix(raw, []byte("\ufeff"))
 	found, err := jsonval.MembersLenient(raw)
 	return newObject(raw, found), err
 }

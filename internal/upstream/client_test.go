@@ -80,3 +80,13 @@ func TestCompressedAnswerIsReadAndLimitedAsPlainText(t *testing.T) {
 		t.Errorf("an answer past the limit gives %#v", err)
 	}
 }
+
+func TestCatalogOver32MiBIsUnreadable(t *testing.T) {
+	client := clientOf(t, httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = w.Write(make([]byte, 32<<20+1)) // the client may stop reading
+	})), time.Minute)
+	_, err := client.Do(t.Context(), &osb.Request{Method: http.MethodGet, Path: osb.CatalogPath})
+	if failure, ok := errors.AsType[*Error](err); !ok || failure.Fault != Unreadable || !strings.Contains(failure.Detail, "32 MiB") {
+		t.Errorf("got %#v", err)
+	}
+}
