@@ -23,7 +23,7 @@ func (b *Broker) placement(in *state.Instance) (*backend, error) {
 // home returns the upstream of an existing instance, whether we know it or not.
 func (b *Broker) home(ctx context.Context, in *state.Instance, req *osb.Request) (*backend, error) {
 	// The clean-up after a refused provision goes where that was aimed.
-	cleanUp := in.Version != 0 && req.Method == http.MethodDelete && b.backendByID(in.Upstream) != nil
+	cleanUp := in.Aimed && req.Method == http.MethodDelete && b.backendByID(in.Upstream) != nil
 	if in.Placed || cleanUp {
 		return b.placement(in)
 	}
