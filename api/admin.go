@@ -101,8 +101,7 @@ func (a *adminAPI) router(platforms http.Handler) *chi.Mux {
 	notFound := a.refuse(http.StatusNotFound, "There is no such route. /api/v1/openapi.yaml lists the routes.")
 	r.NotFound(func(w http.ResponseWriter, req *http.Request) {
 		switch path := req.URL.Path; {
-		// On one port, a broker may have a path under the console's.
-		case strings.HasPrefix(path, consoleHome) && (platforms == nil || !strings.Contains(path, "/v2/")):
+		case strings.HasPrefix(path, consoleHome):
 			missingPage(w, req)
 		case platforms != nil && !strings.HasPrefix(path, "/api/v1/"):
 			platforms.ServeHTTP(w, req)
