@@ -1,9 +1,12 @@
 package forwarding_test
 
 import (
+	"bytes"
+	"crypto/rand"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
+	"math/big"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -32,6 +35,8 @@ func TestFailedStartSaysWhatToDoInOneLine(t *testing.T) {
 		says      string
 	}{
 		{"--lisen x", "", 2, `did you mean "--listen"`},
+		{"--database-url= postgres://me:hush@host/db", "", 2, "an argument too many"},
+		{"--broker-password -hush", "", 2, "--broker-password=VALUE"},
 		{"--log-level loud", "", 2, "debug"},
 		{"--shutdown-timeout 60", "", 2, "with a unit"},
 		{"--max-in-flight 0", "", 2, "at least 1"},
@@ -100,7 +105,7 @@ func TestOnePortServesBothAndGuardsMetrics(t *testing.T) {
 	p.Probe("/readyz").Want(200)
 }
 
-func TestTLSCoversBothPortsAndNoTokenAdmitsNobody(t *testing.T) {
+func TestTLSCoversBothPortsAndIsRenewedAndNoTokenAdmitsNobody(t *testing.T) {
 	t.Parallel()
 	donor := httptest.NewTLSServer(http.NotFoundHandler())
 	defer donor.Close()
@@ -126,6 +131,19 @@ func TestTLSCoversBothPortsAndNoTokenAdmitsNobody(t *testing.T) {
 	if conn, err := tls.Dial("tcp", strings.TrimPrefix(p.URL(), "https://"), old); err == nil {
 		t.Error("TLS 1.1 was accepted", conn.Close())
 	}
+
+	renewed := *donor.Certificate()
+	renewed.SerialNumber = big.NewInt(2)
+	der, err := x509.CreateCertificate(rand.Reader, &renewed, &renewed, renewed.PublicKey, donor.TLS.Certificates[0].PrivateKey)
+	must(t, err)
+	p.WriteFile("cert.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})))
+	harness.Eventually(t, "the renewed certificate", func() bool {
+		// Only which certificate is shown matters here.
+		conn, err := tls.Dial("tcp", strings.TrimPrefix(p.URL(), "https://"), &tls.Config{InsecureSkipVerify: true})
+		must(t, err)
+		must(t, conn.Close())
+		return bytes.Equal(conn.ConnectionState().PeerCertificates[0].Raw, der)
+	})
 }
 
 func TestShutdownFinishesRequestsInFlightUntilItsTimeout(t *testing.T) {
