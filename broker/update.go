@@ -91,7 +91,9 @@ func (b *Broker) decide(ctx context.Context, be *backend, in *state.Instance, re
 			u.fields.Set(name, value)
 		}
 	}
-	u.planChanged = u.fields[state.FieldPlan] != nil && in.PlanID() != ""
+	// Values that we hold under a plan that nobody ever named may be another plan's.
+	unnamed := len(in.Applied) > 0 && req.Object.Text("previous_values", "plan_id") != req.Object.Text("plan_id")
+	u.planChanged = u.fields[state.FieldPlan] != nil && (in.PlanID() != "" || unnamed)
 
 	run := func() params.Decided {
 		return params.Decide(params.Update{
@@ -140,7 +142,8 @@ func (b *Broker) update(ctx context.Context, be *backend, in *state.Instance, re
 	out, notes := req, []string(nil)
 	switch {
 	case policy.Observe:
-		it.Apply, it.Withheld = req.Parameters(), params.DriftWithout(in.Withheld, req.Parameters())
+		it.Apply = params.Observed(req.Parameters(), in.Keys(), u.terms.Update)
+		it.Withheld = params.DriftWithout(in.Withheld, req.Parameters())
 	case u.Refusal != "":
 		return nil, b.refuse(ctx, in, entry)
 	default:

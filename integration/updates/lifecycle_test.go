@@ -25,6 +25,14 @@ func TestProvisions(t *testing.T) {
 			s.create(standard)
 			s.forwards(`{"size":20}`, `{"size":20}`)
 		}},
+		scenario{name: "an instance made anew with other fixed keys is not held to the old ones", run: func(s *site) {
+			s.create(`{"region":"eu","size":10}`)
+			harness.NewPlatform(s.t, s.b.URL).Deprovision(id).Want(200)
+			s.create(`{"region":"us","size":5}`)
+			s.forwards(`{"region":"us"}`, nothing)
+			s.forwards(`{"region":"us","size":10}`, `{"size":10}`)
+			s.answersItself(400, `{"region":"eu"}`)
+		}},
 		scenario{name: "one that the broker refuses leaves nothing behind", run: func(s *site) {
 			s.b.Next(harness.Provision, harness.Reply(400, `{}`))
 			s.Provision(id, `{"region":"us","backups":true}`).Want(400)

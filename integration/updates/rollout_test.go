@@ -40,6 +40,11 @@ func TestAdoption(t *testing.T) {
 			s.b.Seed(id, harness.PlanFree, standard)
 			s.forwards(`{"region":"eu","size":20,"backups":true}`, `{"size":20}`)
 		}},
+		scenario{name: "the first plan that a request names may be a change of plan", run: func(s *site) {
+			s.b.Seed(id, harness.PlanSmall, standard)
+			s.forwards(`{"size":10}`, `{"size":10}`)
+			s.forwards(`{"size":10}`, `{"size":10}`, harness.Plan(harness.PlanLarge))
+		}},
 		scenario{name: "a first update in doubt is not forgotten", broker: harness.BrokerOptions{Retrievable: true}, run: func(s *site) {
 			s.b.Seed(id, harness.PlanFree, standard)
 			s.meets(harness.ApplyThenReply(500, `{}`), 500, `{"size":20}`)
@@ -100,6 +105,12 @@ func TestOperatorsTools(t *testing.T) {
 			equal(s.t, "entries", len(s.history().Items()), 1)
 			s.forwards(parameters, `{"size":20}`)
 			harness.SameJSON(s.t, verdict.JSON("decisions"), `{"region":"withheld","size":"changed","backups":"unchanged"}`)
+		}},
+		scenario{name: "observe keeps the fixed members that an update leaves out", policy: "mode: observe", run: func(s *site) {
+			s.create(`{"data":{"edition":"cloud","tier":"a"}}`)
+			s.forwards(`{"data":{"tier":"b"}}`, `{"data":{"tier":"b"}}`)
+			verdict := s.admin(200, http.MethodPost, path+"/preview", `{"parameters":{"data":{"edition":"cloud","tier":"b"}}}`)
+			harness.SameJSON(s.t, verdict.JSON("decisions"), `{"data":"unchanged"}`)
 		}},
 		scenario{name: "forget waits for credentials to go, and leaves the broker alone", run: func(s *site) {
 			s.create(standard)

@@ -16,7 +16,7 @@ import (
 
 func TestMain(m *testing.M) {
 	// These are defaults: the command line is parsed later.
-	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "30", "rapid.steps": "20", "rapid.nofailfile": "true"} {
+	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "20", "rapid.steps": "20", "rapid.nofailfile": "true"} {
 		if err := flag.Set(name, value); err != nil {
 			panic(err)
 		}

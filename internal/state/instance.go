@@ -145,7 +145,7 @@ func (in *Instance) Name() string { return osb.Text(in.Fields[FieldContext], "in
 func (in *Instance) Keys() map[string]params.Held {
 	held := make(map[string]params.Held, len(in.Applied))
 	for key := range in.Uncertain {
-		held[key] = params.Held{Uncertain: true}
+		held[key] = params.Held{Uncertain: true, Unconfirmed: in.Unconfirmed[key]}
 	}
 	for key, value := range in.Applied {
 		held[key] = params.Held{Value: value, Known: true, Uncertain: in.Uncertain.Has(key), Unconfirmed: in.Unconfirmed[key]}
@@ -159,12 +159,16 @@ func (in *Instance) Assume(values map[string]any) {
 		if _, held := in.Applied[key]; held && !in.Unconfirmed[key] {
 			continue
 		}
-		if in.Unconfirmed == nil {
-			in.Unconfirmed = map[string]bool{}
-		}
 		in.Applied.Set(key, value)
-		in.Unconfirmed[key] = true
+		in.unconfirm(key)
 	}
+}
+
+func (in *Instance) unconfirm(key string) {
+	if in.Unconfirmed == nil {
+		in.Unconfirmed = map[string]bool{}
+	}
+	in.Unconfirmed[key] = true
 }
 
 // Confirm records a key's applied value. Any doubt of it stays.

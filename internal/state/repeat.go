@@ -29,9 +29,15 @@ func (in *Instance) reconcileRepeat(it *Intent, o Outcome, change *Change) {
 		return
 	}
 	// The broker may now hold this request's values in place of the later ones.
+	another := created && !bytes.Equal(it.Digest, in.First)
 	for key, value := range it.Apply {
-		if !in.Applied.Holds(key, value) {
-			in.Doubt(key)
+		if in.Applied.Holds(key, value) {
+			continue
+		}
+		in.Doubt(key)
+		if another {
+			// It may be a new instance, whose fixed keys the old one's must not refuse.
+			in.unconfirm(key)
 		}
 	}
 	if plan := it.Fields[FieldPlan]; !in.Fields.Holds(FieldPlan, plan) {
