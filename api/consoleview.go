@@ -70,12 +70,12 @@ func entryOf(op adminapi.Operation) entry {
 	_, _ = json.Unmarshal(op.Requested, &requested), json.Unmarshal(op.Forwarded, &forwarded)
 	// A failure without a status is a call that never left.
 	left := op.State != "refused" && op.State != "skipped" && (op.State != "failed" || op.UpstreamStatus != 0)
+	if !left || len(forwarded) == 0 {
+		e.Forwarded, forwarded = nil, nil
+	}
 	for _, key := range slices.Sorted(maps.Keys(op.Decisions)) {
-		row := keyRow{Key: key, Decision: op.Decisions[key], Requested: requested[key]}
-		if row.Sent = left && (op.Observed || row.Decision.Forwarded()); left {
-			row.Forwarded = forwarded[key]
-		}
-		e.Keys = append(e.Keys, row)
+		decision := op.Decisions[key]
+		e.Keys = append(e.Keys, keyRow{key, decision, left && (op.Observed || decision.Forwarded()), requested[key], forwarded[key]})
 	}
 	return e
 }
