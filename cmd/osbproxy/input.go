@@ -1,6 +1,9 @@
 package main
 
 import (
+	"bytes"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -40,6 +43,12 @@ func readCatalog(path string) (*catalog.Catalog, error) {
 		return nil, err
 	}
 	c, err := catalog.Parse(text, nil)
+	if err != nil && len(bytes.TrimSpace(text)) > 0 {
+		if syntax, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(text, new(json.RawMessage))); ok {
+			line := 1 + bytes.Count(text[:max(syntax.Offset-1, 0)], []byte{'\n'})
+			err = fmt.Errorf("line %d is not JSON, which has no comments, code fences or trailing commas (%w)", line, syntax)
+		}
+	}
 	if err != nil {
 		return nil, fmt.Errorf("%s is not a catalog: %w; save the JSON that the broker answers to GET /v2/catalog", path, err)
 	}

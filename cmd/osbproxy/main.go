@@ -80,7 +80,7 @@ func run(ctx context.Context, args []string) int {
 	kongplete.Complete(parser, kongplete.WithPredictor("file", complete.PredictFiles("*")))
 	command, err := parser.Parse(args)
 	if err != nil {
-		err = usageError("%w (see --help)", err)
+		err = usageError("%s (see --help)", withoutValues(err.Error(), args[0]))
 	} else if err = command.Run(); err == nil {
 		return 0
 	}
@@ -90,6 +90,19 @@ func run(ctx context.Context, args []string) int {
 		prefix = ""
 	}
 	return exitCode(err)
+}
+
+// withoutValues rewords those of the parser's messages that quote a word in the wrong place, which may be a secret.
+func withoutValues(message, command string) string {
+	if flag, _, ok := strings.Cut(message, ": expected "); ok && strings.Contains(message, "perhaps try") {
+		return fmt.Sprintf("%s needs a value: write one that starts with a dash as %[1]s=VALUE", flag)
+	}
+	if rest, ok := strings.CutPrefix(message, "unexpected argument "); ok {
+		if word, _, _ := strings.Cut(rest, ", did you mean"); word != command {
+			return "there is an argument too many: quote a value that holds spaces, and put none after ="
+		}
+	}
+	return message
 }
 
 func exitCode(err error) int {

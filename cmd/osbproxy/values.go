@@ -13,7 +13,7 @@ import (
 	"osbproxy/internal/yamldoc"
 )
 
-const maxValues = 4 << 20
+const maxValues, maxNesting = 4 << 20, 64
 
 // valueFlags are parameters, as a user gives them.
 type valueFlags struct {
@@ -43,6 +43,9 @@ func (f valueFlags) read() (all params.Values, err error) {
 		if !ok || slices.Contains(path, "") || !utf8.ValidString(param) {
 			// It is named by its place, since it may be a value alone.
 			return all, usageError("-p number %d is not KEY=VALUE in UTF-8: write it as size=20 or limits.cpu=2", i+1)
+		}
+		if len(path) > maxNesting {
+			return all, usageError("-p number %d nests more than %d levels deep", i+1, maxNesting)
 		}
 		node := &yamldoc.Node{Text: value}
 		for _, name := range slices.Backward(path) {

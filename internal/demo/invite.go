@@ -33,7 +33,7 @@ func Invite(page *render.Page, stage Stage, program, adminURL, token string) {
 	} {
 		page.Line("  %s %s", quote(program), command)
 	}
-	page.Line(`  curl -u %s:%s -H 'X-Broker-API-Version: 2.17' -X PUT %s -d '{"service_id":%q,"plan_id":%q,"parameters":{"alias":%q}}'`,
+	page.Line(`  curl -sS -w '\n' -u %s:%s -H 'X-Broker-API-Version: 2.17' -X PUT %s -d '{"service_id":%q,"plan_id":%q,"parameters":{"alias":%q}}'`,
 		stage.Username, stage.Password, quote(stage.ProxyURL+"/v2/service_instances/"+Orders+"/service_bindings/app-4"),
 		samplebroker.ServiceID, samplebroker.SmallPlanID, Alias)
 }

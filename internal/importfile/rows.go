@@ -35,6 +35,9 @@ func Read(text []byte) []Row {
 		size := 1
 		switch c := text[at]; {
 		case c == ' ', c == '\t', c == '\n', c == ',':
+		case isRemark(text[at:]):
+			rest, _, _ := bytes.Cut(text[at:], []byte{'\n'})
+			size = len(rest)
 		case c == '[' && opened == 0:
 			opened = line
 		case c == ']' && opened != 0:
@@ -57,6 +60,11 @@ func Read(text []byte) []Row {
 		rows = append(rows, Row{Line: opened, Fault: "the list that begins here has no closing ]: the file may be cut short"})
 	}
 	return rows
+}
+
+// isRemark reports whether text starts with a comment or a Markdown code fence.
+func isRemark(text []byte) bool {
+	return bytes.HasPrefix(text, []byte("#")) || bytes.HasPrefix(text, []byte("//")) || bytes.HasPrefix(text, []byte("```"))
 }
 
 const notARow = `it is not a JSON object such as {"id": …, "service_id": …, "plan_id": …}`
