@@ -25,6 +25,11 @@ func (in *Instance) reconcileRepeat(it *Intent, o Outcome, change *Change) {
 		}
 		return
 	}
+	if created && in.Rest == Ready && in.Pending == nil {
+		// The instance may have been deleted behind our back, and its credentials
+		// with it. They are not erased, since some brokers say 201 to a mere repeat.
+		change.Retire = true
+	}
 	if bytes.Equal(it.Digest, in.First) && (o.Status == http.StatusOK || !in.Updated) {
 		return
 	}
