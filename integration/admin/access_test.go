@@ -122,7 +122,7 @@ func TestEveryRouteGuardsItselfAndNamesBadInput(t *testing.T) {
 		p.Admin("GET", instance("a\x00b"), "").Want(400)
 		p.Admin("GET", instance(strings.Repeat("x", 1025)), "").Want(400)
 	})
-	t.Run("a body that cannot be used is refused", func(t *testing.T) {
+	t.Run("a body that cannot be used is refused", func(*testing.T) {
 		for _, r := range []route{{method: "PUT", path: instance("db")}, {method: "POST", path: instance("db") + "/preview"},
 			{method: "PUT", path: credential("db", "c")}, {method: "POST", path: "/brokers/default/route"}} {
 			for _, body := range []string{"", "{", "[]", `{"parameters":[]}`, `{"plan_id":"a","plan_id":"b"}`} {

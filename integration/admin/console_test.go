@@ -108,7 +108,7 @@ func TestTheConsoleAdmitsOnlyThoseWithAToken(t *testing.T) {
 			wantText(t, path, string(p.Probe(path, viewer).Want(404).Body), "<html", "Not Found")
 		}
 	})
-	t.Run("any replica knows a session, until its token is replaced", func(t *testing.T) {
+	t.Run("any replica knows a session, until its token is replaced", func(*testing.T) {
 		p.Options.Env = []string{"OSBPROXY_VIEWER_TOKEN=another-viewer-token-0123456789abcdef"}
 		replica := p.Replica()
 		replica.Probe(page, admin).Want(200)

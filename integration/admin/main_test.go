@@ -20,10 +20,10 @@ func asViewer() harness.Option { return harness.Bearer(harness.ViewerToken) }
 
 func instance(id string) string { return harness.InstancePath("default", id) }
 
-func start(t *testing.T, args ...string) (*harness.Broker, *harness.Proxy) {
+func start(t *testing.T) (*harness.Broker, *harness.Proxy) {
 	t.Helper()
 	b := harness.NewBroker(t, harness.BrokerOptions{Retrievable: true})
-	return b, harness.StartProxy(t, harness.ProxyOptions{Broker: b, Args: args})
+	return b, harness.StartProxy(t, harness.ProxyOptions{Broker: b})
 }
 
 // column gives one member of each item of a list.

@@ -152,7 +152,7 @@ func TestEveryPageIsReadableLightDarkAndNarrow(t *testing.T) {
 		for _, look := range []struct {
 			scheme string
 			width  int64
-		}{{"dark", 1280}, {"light", 320}, {"dark", 780}, {"light", 1280}} {
+		}{{"dark", 1280}, {"light", 320}, {"dark", 880}, {"light", 1280}} {
 			b.emulate(look.scheme, look.width)
 			name := fmt.Sprintf("%s-%s-%d", name, look.scheme, look.width)
 			if faults := eval[[]string](b, layoutFaults); len(faults) > 0 {

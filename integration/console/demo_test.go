@@ -11,7 +11,7 @@ import (
 	"osbproxy/integration/harness"
 )
 
-// The picture of this page, cut off below its first updates, is docs/console.png.
+// The picture of this page is docs/console.png.
 func TestTheDemosAddressAndTokenOpenItsStory(t *testing.T) {
 	t.Parallel()
 	demo := harness.Command(t, nil, "demo", "--listen", "127.0.0.1:0", "--admin-listen", "127.0.0.1:0")
@@ -39,7 +39,7 @@ func TestTheDemosAddressAndTokenOpenItsStory(t *testing.T) {
 	}
 
 	b := newBrowser(t, strings.TrimSuffix(printed["Console"], "/console/"))
-	b.emulate("light", 1200)
+	b.emulate("light", 1280)
 	b.open("/console/instances?q=orders-db")
 	b.signIn(printed["Admin token"])
 	b.press("tbody th a")
