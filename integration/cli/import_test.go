@@ -22,12 +22,12 @@ func TestImportNamesBadRowsAndIsSafeToRepeat(t *testing.T) {
 		row("a", `,"parameters":{"region":"Zoë","size":9007199254740993}`),
 		"",
 		`{"id":"cut","parameters":{"password":"hunter2"`,
-		row("typo", `,"paramters":{}`),
+		row("typo", `,"params":{}`),
 		row("lost", `,"broker":"nope"`),
 		row("a", `,"parameters":{"size":1}`),
 		row("text", `,"parameters":{"size":"20"}`),
 	}, "\n")))
-	run(t, env, 1, "import", rows).says("2 new, 0 already known, 4 bad", "line 3: it ends before", `line 4: instance "typo"`, "paramters",
+	run(t, env, 1, "import", rows).says("2 new, 0 already known, 4 bad", "line 3: it ends before", `line 4: instance "typo"`, "params",
 		`line 5: instance "lost"`, `line 6: instance "a": line 1 has`).hides("hunter2")
 
 	for id, size := range map[string]string{"a": "9007199254740993", "text": "20"} {
