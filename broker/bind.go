@@ -274,10 +274,10 @@ func (d *binder) repeat(ctx context.Context, c *state.Credential) (*osb.Answer, 
 	if err := d.awaitCreation(ctx, c, in.Clock); err != nil {
 		return nil, err
 	}
-	switch {
-	case c.State == state.Revoking:
+	switch c.State {
+	case state.Revoking:
 		return nil, osb.Busy("This binding is being unbound. Repeat the unbind until it succeeds, then bind again.")
-	case c.State == state.Creating:
+	case state.Creating:
 		// Some platforms repeat the bind rather than poll.
 		accepted, refusal := stillAccepted(c, d.req)
 		progress, err := d.advance(ctx, in, c)

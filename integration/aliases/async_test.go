@@ -73,7 +73,7 @@ func TestAsynchronousUpstreams(t *testing.T) {
 		in.wantCredentials("creating:1")
 	})
 
-	s.run("a failure told once reaches every binding, and is cleaned up", func(t *testing.T, in *instance) {
+	s.run("a failure told once reaches every binding, and is cleaned up", func(_ *testing.T, in *instance) {
 		in.next(harness.Bind, harness.GoAsync(harness.Async{TellOnce: true, Description: "out of quota"}))
 		in.bind("a", reports).Want(202)
 		in.bind("b", reports).Want(202)

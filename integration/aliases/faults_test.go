@@ -92,7 +92,7 @@ func TestUpstreamFaults(t *testing.T) {
 			if origin == "made" {
 				old = in.bind("a", reports).Want(201).Secret()
 			} else {
-				old = in.name("a", "reports")
+				old = in.name("a")
 			}
 			hold := in.hold(harness.Unbind)
 			unbound := in.unbindLater("a")
@@ -108,7 +108,7 @@ func TestUpstreamFaults(t *testing.T) {
 	s.run("binds racing last unbinds never get a revoked secret", func(_ *testing.T, in *instance) {
 		in.bind("0", reports).Want(201)
 		for i := range 25 {
-			unbound, bound := in.unbindLater(fmt.Sprint(i)), in.bindLater(fmt.Sprint(i+1), reports)
+			unbound, bound := in.unbindLater(fmt.Sprint(i)), in.bindLater(fmt.Sprint(i+1))
 			unbound().Want(200)
 			in.wantLive(bound().Want(201).Secret())
 		}
@@ -116,9 +116,9 @@ func TestUpstreamFaults(t *testing.T) {
 
 	s.run("a bind that waits takes over from one that fails", func(_ *testing.T, in *instance) {
 		hold := in.hold(harness.Bind)
-		first := in.bindLater("a", reports)
+		first := in.bindLater("a")
 		hold.Arrived()
-		second := in.bindLater("b", reports)
+		second := in.bindLater("b")
 		hold.ReleaseWith(harness.Reply(400, `{}`))
 		first().Want(400)
 		in.wantLive(second().Want(201).Secret())
@@ -126,7 +126,7 @@ func TestUpstreamFaults(t *testing.T) {
 
 	s.run("a bind waits only so long for the first", func(t *testing.T, in *instance) {
 		hold := in.hold(harness.Bind)
-		first := in.bindLater("a", reports)
+		first := in.bindLater("a")
 		hold.Arrived()
 		equal(t, "the error", in.bind("b", reports).Want(422).Text("error"), "ConcurrencyError")
 		hold.Release()
@@ -136,7 +136,7 @@ func TestUpstreamFaults(t *testing.T) {
 	s.run("a platform that hangs up can still clean up", func(t *testing.T, in *instance) {
 		ctx, hangUp := context.WithCancel(t.Context())
 		hold := in.hold(harness.Bind)
-		bound := in.bindLater("a", reports, harness.Context(ctx))
+		bound := in.bindLater("a", harness.Context(ctx))
 		hold.Arrived()
 		hangUp()
 		bound()
@@ -155,7 +155,7 @@ func TestCallsThatOutliveTheirLease(t *testing.T) {
 	t.Run("a bind answered after its lease is not handed out", func(t *testing.T) {
 		in := s.provision(t)
 		hold := in.hold(harness.Bind)
-		slow := in.bindLater("a", reports)
+		slow := in.bindLater("a")
 		hold.Arrived()
 		s.advance(lease)
 		fresh := in.bind("b", reports).Want(201).Secret()
@@ -168,7 +168,7 @@ func TestCallsThatOutliveTheirLease(t *testing.T) {
 	t.Run("a bind that lands after a kill is unbound again later", func(t *testing.T) {
 		in := s.provision(t)
 		hold := in.hold(harness.Bind)
-		lost := in.bindLater("a", reports)
+		lost := in.bindLater("a")
 		hold.Arrived()
 		s.proxy.Kill()
 		lost()
@@ -218,11 +218,11 @@ func TestNothingUnrecordedIsToldToThePlatform(t *testing.T) {
 
 	in := s.provision(t)
 	hold := in.hold(harness.Bind)
-	equal(t, "the secret", cutDuring(hold, harness.Script{}, in.bindLater("a", reports)).Want(503).Secret(), "")
+	equal(t, "the secret", cutDuring(hold, harness.Script{}, in.bindLater("a")).Want(503).Secret(), "")
 	in.awaitUnbinds(1)
 
 	hold = in.hold(harness.Bind)
-	cutDuring(hold, harness.Extra(tiedAnswers["volume"]), in.bindLater("b", reports)).Want(400)
+	cutDuring(hold, harness.Extra(tiedAnswers["volume"]), in.bindLater("b")).Want(400)
 	in.awaitUnbinds(2)
 
 	in.bind("c", reports).Want(201)

@@ -31,7 +31,7 @@ func TestNamingAnExistingBinding(t *testing.T) {
 	})
 
 	s.run("the owner keeps it when its aliases leave", func(_ *testing.T, in *instance) {
-		secret := in.name("owner", "reports")
+		secret := in.name("owner")
 		in.bind("a", reports).Want(201)
 		in.unbind("a").Want(200)
 		in.wantLive(secret)
@@ -51,7 +51,7 @@ func TestNamingAnExistingBinding(t *testing.T) {
 	})
 
 	s.run("what cannot be shared is refused", func(_ *testing.T, in *instance) {
-		in.name("old", "reports")
+		in.name("old")
 		in.bind("a", reports).Want(201)
 		in.admin(http.MethodPut, "/credentials/old", `{"name":"other"}`, 409)
 		in.admin(http.MethodPut, "/credentials/a", `{"name":"other"}`, 409)
@@ -210,7 +210,7 @@ func TestDeprovisioning(t *testing.T) {
 
 	s.run("a bind that lands on the instance made again is unbound", func(_ *testing.T, in *instance) {
 		hold := in.hold(harness.Bind)
-		slow := in.bindLater("a", reports)
+		slow := in.bindLater("a")
 		hold.Arrived()
 		in.platform().Deprovision(in.id).Want(200)
 		in.platform().Provision(in.id, "").Want(201)

@@ -65,7 +65,7 @@ func TestPolicies(t *testing.T) {
 
 	s.run("missing reject shares only what the operator has named", func(t *testing.T, in *instance) {
 		in.bind("a", reports).Want(400).WantDescription("No credential")
-		secret := in.name("old", "reports")
+		secret := in.name("old")
 		equal(t, "the secret", in.bind("a", reports).Want(201).Secret(), secret)
 		in.wantCalls(harness.Bind, 0)
 	}, harness.Plan("reject"))

@@ -96,7 +96,7 @@ func TestSharing(t *testing.T) {
 	})
 
 	s.run("the same bind twice at once is one binding", func(t *testing.T, in *instance) {
-		first, second := in.bindLater("a", reports), in.bindLater("a", reports)
+		first, second := in.bindLater("a"), in.bindLater("a")
 		a, b := first().Want(200, 201), second().Want(200, 201)
 		equal(t, "the statuses added up", a.Status+b.Status, 200+201)
 		in.wantLive(a.Secret())
@@ -116,7 +116,7 @@ func TestSharing(t *testing.T) {
 	})
 
 	s.run("keyID picks one of two credentials of a name", func(t *testing.T, in *instance) {
-		secrets := map[string]string{"old-1": in.name("old-1", "reports"), "old-2": in.name("old-2", "reports")}
+		secrets := map[string]string{"old-1": in.name("old-1"), "old-2": in.name("old-2")}
 		in.bind("a", reports).Want(400).WantDescription("old-1", "old-2", "keyID")
 		for id, secret := range secrets {
 			equal(t, "with the alias", in.bind("a-"+id, `{"alias":"reports","keyID":"`+id+`"}`).Want(201).Secret(), secret)
@@ -188,7 +188,7 @@ func TestSharing(t *testing.T) {
 
 	s.run("no secret shows in the database, the log or the admin API", func(t *testing.T, in *instance) {
 		in.bind("a", `{"alias":"reports","role":"private-value"}`).Want(201)
-		in.name("old", "reports")
+		in.name("old")
 		in.bind("plain", "").Want(201)
 		seen := in.bind("b", reports).Want(400).String() + harness.Dump(t, s.proxy.Options.DatabaseURL) + s.proxy.Logs()
 		for _, path := range []string{"/credentials", "/bindings", "/operations"} {

@@ -116,9 +116,9 @@ func (in *instance) rotate(id, predecessor string) harness.Answer {
 	return in.bind(id, "", harness.Body(`{"predecessor_binding_id":`+strconv.Quote(predecessor)+`}`))
 }
 
-func (in *instance) unbind(id string, opts ...harness.Option) harness.Answer {
+func (in *instance) unbind(id string) harness.Answer {
 	in.t.Helper()
-	return in.platform().Unbind(in.id, id, opts...)
+	return in.platform().Unbind(in.id, id)
 }
 
 func (in *instance) get(id string, opts ...harness.Option) harness.Answer {
@@ -152,9 +152,9 @@ func later(call func() (harness.Answer, error)) func() harness.Answer {
 	return func() harness.Answer { return <-done }
 }
 
-func (in *instance) bindLater(id, parameters string, opts ...harness.Option) func() harness.Answer {
+func (in *instance) bindLater(id string, opts ...harness.Option) func() harness.Answer {
 	p := in.platform()
-	return later(func() (harness.Answer, error) { return p.Try.Bind(in.id, id, parameters, opts...) })
+	return later(func() (harness.Answer, error) { return p.Try.Bind(in.id, id, reports, opts...) })
 }
 
 func (in *instance) unbindLater(id string) func() harness.Answer {
@@ -230,11 +230,11 @@ func (in *instance) admin(method, path, body string, status int) harness.Answer 
 
 func credentialPath(id string) string { return "/credentials/" + url.PathEscape(id) }
 
-// name makes a binding at the broker alone, names it, and gives its secret.
-func (in *instance) name(id, name string) string {
+// name makes a binding at the broker alone, names it "reports", and gives its secret.
+func (in *instance) name(id string) string {
 	in.t.Helper()
 	secret := in.broker.SeedBinding(in.id, id)
-	in.admin(http.MethodPut, credentialPath(id), fmt.Sprintf(`{"name":%q,"response":{"credentials":{"password":%q}}}`, name, secret), 201)
+	in.admin(http.MethodPut, credentialPath(id), fmt.Sprintf(`{"name":"reports","response":{"credentials":{"password":%q}}}`, secret), 201)
 	return secret
 }
 

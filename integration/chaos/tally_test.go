@@ -16,12 +16,10 @@ type tally struct {
 
 func newTally() *tally { return &tally{counts: map[string]int{}} }
 
-// add returns the new count.
-func (t *tally) add(name string) int {
+func (t *tally) add(name string) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.counts[name]++
-	return t.counts[name]
 }
 
 func (t *tally) get(name string) int {

@@ -3,6 +3,7 @@ package chaos_test
 import (
 	"fmt"
 	"net/http"
+	"time"
 
 	"osbproxy/integration/harness"
 	"osbproxy/internal/jsonval"
@@ -87,7 +88,8 @@ func (w worker) updated(in *instance) {
 // checkUpdates sends each instance's wanted parameters once more, to a broker that now behaves.
 func (w worker) checkUpdates() {
 	w.cluster.broker.FinishAll()
-	w.cluster.advance(lease)
+	// The leases of polls and the claims on background jobs are longer than those of calls.
+	w.cluster.advance(time.Minute)
 	stuck := 0
 	for _, in := range w.instances {
 		if !w.settle(in) {
