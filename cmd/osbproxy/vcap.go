@@ -28,16 +28,15 @@ func boundDatabase(vcapServices string) (string, error) {
 	var found []string
 	for _, bindings := range services {
 		for _, binding := range bindings {
-			for _, field := range []string{"uri", "url"} {
-				url := osb.Text(binding.Credentials, field)
-				if !strings.HasPrefix(url, "postgres://") && !strings.HasPrefix(url, "postgresql://") {
-					continue
-				}
-				if binding.Name == preferred || slices.Contains(binding.Tags, preferred) {
-					return url, nil
-				}
+			url := postgresURL(binding.Credentials)
+			marked := binding.Name == preferred || slices.Contains(binding.Tags, preferred)
+			switch {
+			case marked && url == "":
+				return "", fmt.Errorf("%s in VCAP_SERVICES has no Postgres URL under uri or url: give --database-url", preferred)
+			case marked:
+				return url, nil
+			case url != "":
 				found = append(found, url)
-				break
 			}
 		}
 	}
@@ -45,4 +44,13 @@ func boundDatabase(vcapServices string) (string, error) {
 		return "", fmt.Errorf("VCAP_SERVICES has %d Postgres databases: name or tag the proxy's own %s", len(found), preferred)
 	}
 	return strings.Join(found, ""), nil
+}
+
+func postgresURL(credentials any) string {
+	for _, field := range []string{"uri", "url"} {
+		if url := osb.Text(credentials, field); strings.HasPrefix(url, "postgres://") || strings.HasPrefix(url, "postgresql://") {
+			return url
+		}
+	}
+	return ""
 }
