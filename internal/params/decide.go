@@ -1,7 +1,6 @@
 package params
 
 import (
-	"maps"
 	"slices"
 
 	"osbproxy/internal/jsonval"
@@ -169,8 +168,7 @@ func (d *decider) settleDrift() {
 	if len(d.in.Withheld) == 0 {
 		return
 	}
-	drift := maps.Clone(d.in.Withheld)
-	maps.DeleteFunc(drift, func(path string, _ any) bool { return d.out.Decisions[topKey(path)].Forwarded() })
+	drift := DriftWithout(d.in.Withheld, d.out.Forward)
 	for _, path := range d.ended {
 		delete(drift, path)
 	}

@@ -3,6 +3,7 @@ package params
 import (
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -16,26 +17,51 @@ func joinPath(path []string) string {
 	return strings.Join(escaped, ".")
 }
 
-// DriftWithout returns the withheld values that are left once these keys have been forwarded whole.
+// splitPath undoes joinPath.
+func splitPath(joined string) (path []string) {
+	var key []byte
+	for i := 0; i < len(joined); i++ {
+		if joined[i] == '.' {
+			path, key = append(path, string(key)), nil
+			continue
+		}
+		if joined[i] == '\\' && i+1 < len(joined) {
+			i++
+		}
+		key = append(key, joined[i])
+	}
+	return append(path, string(key))
+}
+
+// DriftWithout returns the withheld values that are left once the broker has
+// these parameters. One ends if its key or member was among them, or if what
+// held the member is gone; leaving a member out ends nothing.
 func DriftWithout(withheld, forwarded map[string]any) map[string]any {
 	drift := maps.Clone(withheld)
-	maps.DeleteFunc(drift, func(path string, _ any) bool {
-		_, sent := forwarded[topKey(path)]
-		return sent
+	maps.DeleteFunc(drift, func(joined string, _ any) bool {
+		path := splitPath(joined)
+		v, sent := forwarded[path[0]]
+		if !sent {
+			return false
+		}
+		for i, key := range path[1:] {
+			if v, sent = child(v, key); !sent {
+				return i < len(path)-2
+			}
+		}
+		return true
 	})
 	return drift
 }
 
-// topKey gives the top-level key that a joined path starts with.
-func topKey(path string) string {
-	var key []byte
-	for i := 0; i < len(path) && path[i] != '.'; i++ {
-		if path[i] == '\\' && i+1 < len(path) {
-			i++
+// child returns a member of an object, or an item of a list by its index.
+func child(v any, key string) (any, bool) {
+	if list, ok := v.([]any); ok {
+		if i, err := strconv.Atoi(key); err == nil && i >= 0 && i < len(list) {
+			return list[i], true
 		}
-		key = append(key, path[i])
 	}
-	return string(key)
+	return lookup(v, []string{key})
 }
 
 func lookup(v any, path []string) (any, bool) {

@@ -11,7 +11,7 @@ func (d *decider) report(faults []fault) {
 	d.out.Warnings = d.notices(d.in.Schema, d.out.Validation)
 	var refusal []string
 	d.learnt = slices.DeleteFunc(d.learnt, func(path string) bool {
-		key := topKey(path)
+		key := splitPath(path)[0]
 		return d.out.Decisions[key] == Required && path == joinPath([]string{key})
 	})
 	if len(d.learnt) > 0 {
@@ -70,7 +70,7 @@ func (d *decider) fixedList(paths []string) string { return listOf(paths, d.fixe
 
 // fixedName shows a withheld path, with a hint if nothing knows its key.
 func (d *decider) fixedName(path string) string {
-	key := topKey(path)
+	key := splitPath(path)[0]
 	if path != joinPath([]string{key}) {
 		return clip(path, maxTextLength)
 	}
