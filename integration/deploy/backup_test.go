@@ -3,6 +3,7 @@
 package deploy
 
 import (
+	"net/url"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -17,6 +18,41 @@ func tool(t *testing.T, name string, args ...string) {
 	if out, err := exec.Command(testdb.Tool(t, name), args...).CombinedOutput(); err != nil {
 		t.Fatalf("%s: %v\n%s", name, err, out)
 	}
+}
+
+// ordinaryUsersDatabase is on another server, and belongs to a user who is no superuser.
+func ordinaryUsersDatabase(t *testing.T) string {
+	t.Helper()
+	server := testdb.Own(t).URL()
+	harness.SQL(t, server, `CREATE USER ordinary PASSWORD 'ordinary'`)
+	harness.SQL(t, server, `CREATE DATABASE ordinary OWNER ordinary`)
+	u := parseURL(t, server)
+	u.User, u.Path = url.UserPassword("ordinary", "ordinary"), "/ordinary"
+	return u.String()
+}
+
+func TestOrdinaryUserCanMigrate(t *testing.T) {
+	t.Parallel()
+	if r := harness.Run(t, nil, "migrate", "--database-url", ordinaryUsersDatabase(t)); r.Code != 0 {
+		t.Errorf("migrate: %+v", r)
+	}
+}
+
+func TestCopyOfAStoppedProxysDataDirectoryServes(t *testing.T) {
+	t.Parallel()
+	b := harness.NewBroker(t, harness.BrokerOptions{})
+	p := harness.StartProxy(t, harness.ProxyOptions{Broker: b, DataDir: t.TempDir(), Env: []string{"OSBPROXY_ENCRYPTION_KEY="}})
+	p.Provision("db", `{"size":10}`).Want(201)
+	p.Stop()
+	backup := filepath.Join(t.TempDir(), "backup")
+	must(t, exec.Command("cp", "-a", p.Options.DataDir, backup).Run())
+
+	p.Options.DataDir = backup
+	if r := harness.Run(t, p.Env(), "restored"); r.Code != 0 {
+		t.Fatalf("restored: %+v", r)
+	}
+	p.Start()
+	harness.SameJSON(t, p.AdminGet(harness.InstancePath("default", "db")+"?reveal=true").JSON("parameters"), `{"size":{"status":"uncertain","value":10}}`)
 }
 
 func TestRestoredBackupLosesNoChangeAndRevokesNothingInUse(t *testing.T) {
@@ -40,7 +76,7 @@ func TestRestoredBackupLosesNoChangeAndRevokesNothingInUse(t *testing.T) {
 	p.Provision("younger", `{"size":1}`).Want(201)
 	p.Stop()
 
-	p.Options.DatabaseURL = testdb.New(t)
+	p.Options.DatabaseURL = ordinaryUsersDatabase(t)
 	tool(t, "pg_restore", "--no-owner", "--single-transaction", "--dbname="+p.Options.DatabaseURL, backup)
 	r := harness.Run(t, []string{"OSBPROXY_DATABASE_URL=" + p.Options.DatabaseURL}, "restored")
 	if r.Code != 0 || !strings.Contains(r.Stdout, "uncertain: 2.") || !strings.Contains(r.Stdout, "retired: 1.") {

@@ -167,8 +167,10 @@ func TestChartsReplicasServeAndReloadWithoutARestart(t *testing.T) {
 	}
 
 	// As with kubectl exec.
-	if r := harness.Run(t, pods[0].env, "rekey"); r.Code != 0 {
-		t.Errorf("rekey in a pod: %+v", r)
+	for _, command := range [][]string{{"rekey"}, {"status", "--admin-url", pods[0].admin.URL()}} {
+		if r := harness.Run(t, pods[0].env, command...); r.Code != 0 {
+			t.Errorf("%v in a pod: %+v", command, r)
+		}
 	}
 }
 
