@@ -67,14 +67,16 @@ func (s *Store) LoadBindView(ctx context.Context, q BindQuery) (*state.BindView,
 		digest, ending []byte
 		found          []credentialRow
 	)
-	err := s.read(ctx, func(ctx context.Context) error {
-		rows, _ := s.pool.Query(ctx, sql, q.Instance.Broker, q.Instance.ID, q.BindingID, q.CredentialID, q.Slot)
-		var err error
+	result := func(results pgx.BatchResults) (err error) {
+		rows, _ := results.Query()
 		found, err = pgx.CollectRows(rows, func(r pgx.CollectableRow) (c credentialRow, err error) {
 			err = r.Scan(append(append(instance.targets(), &bound, &credentialID, &digest, &ending), c.targets()...)...)
 			return c, err
 		})
 		return err
+	}
+	err := s.read(ctx, func(context.Context) error {
+		return s.reads.do(&statement{sql: sql, args: []any{q.Instance.Broker, q.Instance.ID, q.BindingID, q.CredentialID, q.Slot}, result: result})
 	})
 	if err != nil {
 		return nil, err

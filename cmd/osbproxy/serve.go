@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"math"
 	"os"
+	"runtime"
 	"strings"
 	"time"
 )
@@ -46,6 +47,7 @@ func (*serveCmd) Help() string {
 }
 
 func (c *serveCmd) Run(ctx context.Context) error {
+	defer runtime.KeepAlive(reserveHeap())
 	s, err := startServer(ctx, c, c.logger())
 	if err != nil {
 		return err
