@@ -45,15 +45,8 @@ func BenchmarkGrowthOfTheFleet(b *testing.B) {
 		multiply(b, url, f)
 	}
 
-	var rates [2][]float64
-	for round := range 5 {
-		for i, f := range fleets {
-			// Each round goes on to instances that no earlier one has touched.
-			update := func(c *conn, n int) error { return f.update(c, n+round*50000) }
-			rates[i] = append(rates[i], during(b, proxyTarget(proxies[i], "main", s), 1, roundLength, update))
-		}
-	}
-	small, large := 1000/median(rates[0]), 1000/median(rates[1])
+	rates := alternate(b, 1, side{proxyTarget(proxies[0], "main", s), fleets[0].update}, side{proxyTarget(proxies[1], "main", s), fleets[1].update})
+	small, large := 1000/rates[0], 1000/rates[1]
 	fmt.Printf("\nAn update takes %.2f ms among 1,000 instances and %.2f ms among 1,000,000: %.2f times as long.\n", small, large, large/small)
 
 	p := proxies[1]
@@ -102,7 +95,7 @@ func BenchmarkGrowthOfInput(b *testing.B) {
 	cost := func(runs int, f func(c *conn, n int) error) [2]float64 {
 		const allocated = "go_memstats_alloc_bytes_total"
 		before := p.metric(b, allocated)
-		rate := run(b, proxy, 1, runs, time.Minute, f)
+		rate := run(b, proxy, 1, 0, runs, time.Minute, f)
 		return [2]float64{1000 / rate, (p.metric(b, allocated) - before) / float64(runs) / 1024}
 	}
 	row := func(name string, small, large [2]float64) {
@@ -154,7 +147,7 @@ func BenchmarkGrowthOfWaiting(b *testing.B) {
 	var alone, beside []float64
 	var inUse, resident float64
 	for range rounds {
-		alone = append(alone, during(b, measured, 16, roundLength, f.update))
+		alone = append(alone, during(b, measured, 16, turns*turnLength, f.update))
 		hold := make(chan struct{})
 		stuck.waiting.Store(0)
 		stuck.hold.Store(&hold)
@@ -171,7 +164,7 @@ func BenchmarkGrowthOfWaiting(b *testing.B) {
 			least = min(least, p.metric(b, `osbproxy_db_pool_connections{state="in_use"}`))
 		}
 		inUse, resident = max(inUse, least), max(resident, p.memory(b, "VmRSS"))
-		beside = append(beside, during(b, measured, 16, roundLength, f.update))
+		beside = append(beside, during(b, measured, 16, turns*turnLength, f.update))
 		close(hold)
 		check(b, callers.Wait())
 	}

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"net"
 	"net/http"
 	"net/url"
@@ -73,8 +74,8 @@ func (c *conn) do(method, path, body string, want int) error {
 // work makes one request. No two connections get the same n modulo their number.
 type work func(c *conn, n int) error
 
-// run has connections do work, until limit requests are made or the time is up, and returns their rate.
-func run(b *testing.B, t target, connections, limit int, length time.Duration, do work) float64 {
+// run has connections do work, numbered from a start, until the limit is reached or the time is up, and returns their rate.
+func run(b *testing.B, t target, connections, from, limit int, length time.Duration, do work) float64 {
 	b.Helper()
 	var done atomic.Int64
 	group, ctx := errgroup.WithContext(context.Background())
@@ -85,7 +86,7 @@ func run(b *testing.B, t target, connections, limit int, length time.Duration, d
 			if err != nil {
 				return err
 			}
-			for n := first; n < limit && err == nil && ctx.Err() == nil && time.Since(began) < length; n += connections {
+			for n := from + first; n < limit && err == nil && ctx.Err() == nil && time.Since(began) < length; n += connections {
 				err = do(c, n)
 				done.Add(1)
 			}
@@ -97,11 +98,11 @@ func run(b *testing.B, t target, connections, limit int, length time.Duration, d
 }
 
 // times is run for a number of requests.
-func times(b *testing.B, t target, n int, do work) { run(b, t, 16, n, 10*time.Minute, do) }
+func times(b *testing.B, t target, n int, do work) { run(b, t, 16, 0, n, 10*time.Minute, do) }
 
-// during is run for a length of time.
+// during is run for a length of time. It starts anywhere in the fleet, so that no run finds only warm rows.
 func during(b *testing.B, t target, connections int, length time.Duration, do work) float64 {
-	return run(b, t, connections, 1<<40, length, do)
+	return run(b, t, connections, rand.IntN(1<<30), 1<<40, length, do)
 }
 
 // fleet is a number of instances of one plan. Its size is a multiple of 16, so that no two connections share one.

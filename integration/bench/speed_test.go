@@ -3,6 +3,7 @@
 package bench
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"runtime"
@@ -14,10 +15,33 @@ import (
 	"osbproxy/internal/testdb"
 )
 
+// A round gives each side several short turns, so that a machine whose speed drifts slows all sides alike.
 const (
-	rounds      = 3
-	roundLength = 2 * time.Second
+	rounds     = 3
+	turns      = 10
+	turnLength = 200 * time.Millisecond
 )
+
+// side is one of the things compared.
+type side struct {
+	target
+	do work
+}
+
+// alternate returns each side's rate: the median of its rounds.
+func alternate(b *testing.B, connections int, sides ...side) []float64 {
+	rates := make([][rounds]float64, len(sides))
+	for turn := range rounds * turns {
+		for i, s := range sides {
+			rates[i][turn/turns] += during(b, s.target, connections, turnLength, s.do) / turns
+		}
+	}
+	medians := make([]float64, len(sides))
+	for i := range sides {
+		medians[i] = median(rates[i][:])
+	}
+	return medians
+}
 
 // durablePostgres starts a Postgres of the benchmark's own, and makes sure that its commits are real.
 func durablePostgres(b *testing.B) string {
@@ -44,7 +68,7 @@ func BenchmarkAgainstFloor(b *testing.B) {
 	targets := []target{{name: "direct", url: s.url, stub: s}, {name: "floor", url: startFloor(b, url, s).url, stub: s}, proxy}
 
 	usual, huge, slow := newFleet("usual-", planUsual, 2000, 10), newFleet("huge-", planHuge, 2000, 10), newFleet("slow-", planUsual, 64, 10)
-	var made int64
+	times(b, proxy, usual.size, usual.create)
 	fmt.Printf("\n| work | connections | direct /s | floor /s | osbproxy /s | share of the floor | target |\n|---|---|---|---|---|---|---|\n")
 	for _, w := range []struct {
 		name    string
@@ -54,20 +78,17 @@ func BenchmarkAgainstFloor(b *testing.B) {
 	}{
 		{"update", func() {}, usual.update, 0.6},
 		{"provision", func() {}, usual.provision, 0.6},
-		{"bind that joins", func() { times(b, proxy, usual.size, usual.bind); made = s.binds.Load() }, func(c *conn, n int) error {
+		{"bind that joins", func() { times(b, proxy, usual.size, usual.bind) }, func(c *conn, n int) error {
 			before := s.binds.Load()
 			if err := usual.bind(c, n); err != nil || !c.filters || s.binds.Load() == before {
 				return err
 			}
-			return fmt.Errorf("a bind reached the stub after the first %d", made)
+			return errors.New("a bind that should have joined reached the stub")
 		}, 1},
 		{"update, 64 kB schema", func() { times(b, proxy, huge.size, huge.create) }, huge.update, 0.4},
 		// Last, since the proxy goes on following these operations.
 		{"last_operation", func() { times(b, proxy, slow.size, slow.begin) }, slow.poll, 1},
 	} {
-		if usual.serial.Load() == 0 {
-			times(b, proxy, usual.size, usual.create)
-		}
 		if !strings.Contains(w.name, os.Getenv("BENCH_ONLY")) {
 			continue
 		}
@@ -76,21 +97,16 @@ func BenchmarkAgainstFloor(b *testing.B) {
 			times(b, t, usual.size, w.do)
 		}
 		for _, connections := range []int{1, 16} {
-			rates := make([][]float64, len(targets))
-			for range rounds {
-				for i, t := range targets {
-					length := roundLength
-					if i == 0 {
-						length /= 4
-					}
-					rates[i] = append(rates[i], during(b, t, connections, length, w.do))
-				}
+			var sides []side
+			for _, t := range targets {
+				sides = append(sides, side{t, w.do})
 			}
-			share, verdict := median(rates[2])/median(rates[1]), "met"
+			rates := alternate(b, connections, sides...)
+			share, verdict := rates[2]/rates[1], "met"
 			if share < w.goal {
 				verdict = "missed"
 			}
-			fmt.Printf("| %s | %d | %.0f | %.0f | %.0f | %.2f | %.1f, %s |\n", w.name, connections, median(rates[0]), median(rates[1]), median(rates[2]), share, w.goal, verdict)
+			fmt.Printf("| %s | %d | %.0f | %.0f | %.0f | %.2f | %.1f, %s |\n", w.name, connections, rates[0], rates[1], rates[2], share, w.goal, verdict)
 		}
 	}
 	fmt.Printf("\nPeak resident memory of osbproxy: %.0f MiB\n\n", p.memory(b, "VmHWM"))
