@@ -87,8 +87,10 @@ func (a *osbAPI) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			attrs = append(attrs, slog.String(attr[0], attr[1]))
 		}
 	}
-	a.Log.LogAttrs(r.Context(), slog.LevelInfo, "request", append(attrs, slog.Int("status", answer.Status), slog.Float64("seconds", took.Seconds()))...)
 	writeAnswer(w, req, answer)
+	// The platform need not wait for the log. This fails only if it has gone.
+	_ = http.NewResponseController(w).Flush()
+	a.Log.LogAttrs(r.Context(), slog.LevelInfo, "request", append(attrs, slog.Int("status", answer.Status), slog.Float64("seconds", took.Seconds()))...)
 }
 
 func serve(w http.ResponseWriter, r *http.Request, b *broker.Broker, op operation, req *osb.Request) (answer *osb.Answer, err error) {

@@ -226,7 +226,7 @@ func (d *binder) join(ctx context.Context, c *state.Credential) (*osb.Answer, er
 		return nil, d.refuse(ctx, osb.BadRequest("The parameters differ from those that the shared credential was made with. Leave them out to share it as it is, or use another %s.", d.terms.Policy.Aliases.NameKey))
 	}
 
-	answer := osb.Replay(http.StatusCreated, c.Answer)
+	answer := osb.Verbatim(http.StatusCreated, c.Answer)
 	d.entry.State, d.entry.CredentialID = state.Succeeded, c.ID
 	if c.State == state.Creating {
 		if answer, err = stillAccepted(c, d.req); err != nil {

@@ -57,7 +57,7 @@ func (b *Broker) Catalog(ctx context.Context, req *osb.Request) (*osb.Answer, er
 	if err != nil {
 		return nil, err
 	}
-	return &osb.Answer{Status: http.StatusOK, Header: http.Header{"Content-Type": {"application/json"}}, Body: body}, nil
+	return osb.Verbatim(http.StatusOK, body), nil
 }
 
 // union is the merger of a broker's catalogs, kept until one of them changes.

@@ -90,7 +90,7 @@ func (d *binder) settleCreation(ctx context.Context, c *state.Credential, r repl
 	case o.Result == state.Accepted:
 		return r.answer, nil
 	}
-	answer := osb.Replay(http.StatusCreated, secret)
+	answer := osb.Verbatim(http.StatusCreated, secret)
 	answer.Header = r.answer.Header
 	return answer, nil
 }

@@ -72,7 +72,7 @@ func about(in *state.Instance, c *state.Credential, method, suffix string, query
 // secret answers a binding with its credential's stored answer.
 func (b *Broker) secret(ctx context.Context, in *state.Instance, c *state.Credential) (*osb.Answer, error) {
 	if c.Answer != nil {
-		return osb.Replay(http.StatusOK, c.Answer), nil
+		return osb.Verbatim(http.StatusOK, c.Answer), nil
 	}
 	// The backup that the database was restored from caught the credential being made.
 	be, err := b.placement(in)

@@ -50,9 +50,10 @@ func (c *setup) showInstance(in *state.Instance, reveal bool) adminapi.Instance 
 	if in.Expired() {
 		in.Expire()
 	}
+	planID, name := in.Listing()
 	view := adminapi.Instance{
-		Broker: c.brokerName(in.Broker), ID: in.ID, Name: in.Name(), Upstream: c.upstreamName(in.Upstream),
-		ServiceID: in.ServiceID, PlanID: in.PlanID(), State: string(in.State()), Drift: len(in.Withheld) > 0,
+		Broker: c.brokerName(in.Broker), ID: in.ID, Name: name, Upstream: c.upstreamName(in.Upstream),
+		ServiceID: in.ServiceID, PlanID: planID, State: string(in.State()), Drift: len(in.Withheld) > 0,
 		Adopted: in.Adopted() && in.Rest == state.Ready, CreatedAt: state.TimeOf(in.Life),
 		Parameters: map[string]adminapi.Parameter{}, Withheld: map[string]adminapi.Withheld{},
 	}
@@ -75,9 +76,6 @@ func (c *setup) showInstance(in *state.Instance, reveal bool) adminapi.Instance 
 	for _, it := range [...]*state.Intent{in.Pending, in.Call} {
 		if it == nil || it.Repeat {
 			continue
-		}
-		if view.PlanID == "" {
-			view.PlanID = osb.Text(it.Fields[state.FieldPlan])
 		}
 		for key, value := range it.Apply {
 			view.Parameters[key] = adminapi.Parameter{Status: "pending", Value: view.Parameters[key].Value, Pending: show(value)}

@@ -75,9 +75,7 @@ func (s *Store) LoadBindView(ctx context.Context, q BindQuery) (*state.BindView,
 		})
 		return err
 	}
-	err := s.read(ctx, func(context.Context) error {
-		return s.reads.do(&statement{sql: sql, args: []any{q.Instance.Broker, q.Instance.ID, q.BindingID, q.CredentialID, q.Slot}, result: result})
-	})
+	err := s.query(ctx, sql, []any{q.Instance.Broker, q.Instance.ID, q.BindingID, q.CredentialID, q.Slot}, result)
 	if err != nil {
 		return nil, err
 	}

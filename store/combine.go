@@ -142,6 +142,16 @@ func (c *combiner) roundTrip(ctx context.Context, all []*statement) error {
 	return results.Close()
 }
 
+// query runs one read. Like Store.read, it tries again after a lost connection.
+func (s *Store) query(ctx context.Context, sql string, args []any, result func(pgx.BatchResults) error) error {
+	err := s.reads.do(&statement{sql: sql, args: args, result: result})
+	if err == nil || ctx.Err() != nil || errors.Is(err, context.DeadlineExceeded) || !connectionLost(err) {
+		return err
+	}
+	s.pool.Reset()
+	return s.reads.do(&statement{sql: sql, args: args, result: result})
+}
+
 // write commits one conditional statement, which must change a row.
 func (s *Store) write(instance state.Key, rank int, sql string, args []any) error {
 	return s.writes.do(&statement{instance: instance, rank: rank, sql: sql, args: args, result: changedRow})

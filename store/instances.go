@@ -50,10 +50,8 @@ func (s *Store) LoadInstance(ctx context.Context, key state.Key) (*state.Instanc
 	const q = `SELECT osbproxy_now(), ` + instanceColumns + `
 		FROM (SELECT) one LEFT JOIN instances i ON i.broker_id = $1 AND i.id = $2`
 	var r instanceRow
-	err := s.read(ctx, func(context.Context) error {
-		return s.reads.do(&statement{sql: q, args: []any{key.Broker, key.ID}, result: func(results pgx.BatchResults) error {
-			return results.QueryRow().Scan(r.targets()...)
-		}})
+	err := s.query(ctx, q, []any{key.Broker, key.ID}, func(results pgx.BatchResults) error {
+		return results.QueryRow().Scan(r.targets()...)
 	})
 	if err != nil {
 		return nil, err
@@ -85,11 +83,12 @@ const (
 func (s *Store) instanceArgs(in *state.Instance, version int64) []any {
 	var lapsed string
 	current := in.State()
+	planID, name := in.Listing()
 	if current == state.Unknown || current == state.Gone {
 		lapsed = string(current)
 	}
 	return append(make([]any, 0, 26), in.Broker, in.ID, in.Version, version, [16]byte(in.Life), in.Upstream, in.Placed,
-		string(current), orNull(lapsed), len(in.Withheld) > 0, in.ServiceID, in.PlanID(), orNull(searchable(in.Name())),
+		string(current), orNull(lapsed), len(in.Withheld) > 0, in.ServiceID, planID, orNull(searchable(name)),
 		s.keys.seal(row{"instances", in.Key, ""}, encode(&in.Knowledge)))
 }
 

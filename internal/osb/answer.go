@@ -27,7 +27,14 @@ type Answer struct {
 
 // NewAnswer makes an answer of our own.
 func NewAnswer(status int, body Object) *Answer {
-	return &Answer{Status: status, Header: http.Header{"Content-Type": {"application/json"}}, Body: body.Bytes(), Object: body}
+	answer := Verbatim(status, body.Bytes())
+	answer.Object = body
+	return answer
+}
+
+// Verbatim makes an answer from JSON that nobody needs to read or edit.
+func Verbatim(status int, body []byte) *Answer {
+	return &Answer{Status: status, Header: http.Header{"Content-Type": {"application/json"}}, Body: body}
 }
 
 // Replay makes an answer from a body that we stored.

@@ -138,8 +138,15 @@ func (in *Instance) Adopted() bool { return in.First == nil }
 // PlanID returns the last confirmed plan, or "".
 func (in *Instance) PlanID() string { return osb.Text(in.Fields[FieldPlan]) }
 
-// Name returns what the platform calls the instance, or "".
-func (in *Instance) Name() string { return osb.Text(in.Fields[FieldContext], "instance_name") }
+// Listing returns the plan and the platform's name under which the instance is
+// listed. During its first provision they are the ones asked for.
+func (in *Instance) Listing() (planID, name string) {
+	fields := in.Fields
+	if in.Call != nil && in.Call.Fresh {
+		fields = in.Call.Fields
+	}
+	return osb.Text(fields[FieldPlan]), osb.Text(fields[FieldContext], "instance_name")
+}
 
 // Keys returns what we know of each parameter, as a decision needs it.
 func (in *Instance) Keys() map[string]params.Held {
