@@ -13,14 +13,9 @@ import (
 )
 
 type checkCmd struct {
-	Config string `placeholder:"FILE" predictor:"file" help:"The configuration to check."`
+	Brokers brokerFlags `embed:""`
 
-	BrokerURL          string `name:"broker-url" placeholder:"URL" help:"Check this one broker instead, as serve would take it."`
-	BrokerUsername     string `placeholder:"NAME" help:"Username of --broker-url."`
-	BrokerPassword     string `placeholder:"PASSWORD" help:"Password of --broker-url."`
-	BrokerPasswordFile string `placeholder:"FILE" predictor:"file" help:"File that holds --broker-password."`
-
-	Offline bool   `env:"-" help:"Fetch no catalog."`
+	Offline bool   `help:"Fetch no catalog."`
 	Catalog string `env:"-" placeholder:"FILE" predictor:"file" help:"Read this saved catalog (- for stdin), and fetch none."`
 	Broker  string `env:"-" placeholder:"NAME" help:"Show only this broker's catalogs; with --catalog, apply its settings."`
 
@@ -76,8 +71,8 @@ func (c *checkCmd) survey(ctx context.Context, report *survey.Report) (string, e
 		brokers []*config.Broker
 	)
 	switch {
-	case c.Config != "" || c.BrokerURL != "":
-		cfg, err := c.load()
+	case c.Brokers.Config != "" || c.Brokers.BrokerURL != "":
+		cfg, _, err := c.Brokers.read()
 		if err != nil {
 			return "", err
 		}
@@ -114,18 +109,6 @@ func (c *checkCmd) survey(ctx context.Context, report *survey.Report) (string, e
 		checked = append(checked, render.Count(n, "catalog"))
 	}
 	return "Checked " + strings.Join(checked, " and "), ctx.Err()
-}
-
-// load goes the server's own way, so the two cannot disagree.
-func (c *checkCmd) load() (*config.Config, error) {
-	load, err := new(server).configuration(&serveCmd{
-		Config: c.Config, BrokerURL: c.BrokerURL, BrokerUsername: c.BrokerUsername,
-		BrokerPassword: c.BrokerPassword, BrokerPasswordFile: c.BrokerPasswordFile,
-	})
-	if err != nil {
-		return nil, err
-	}
-	return load()
 }
 
 func (c *checkCmd) pick(cfg *config.Config) ([]*config.Broker, error) {

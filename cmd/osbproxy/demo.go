@@ -25,7 +25,7 @@ import (
 const anyPort = "127.0.0.1:0"
 
 type demoCmd struct {
-	Once        bool   `env:"-" help:"Exit after the story, with 1 if a step went wrong."`
+	Once        bool   `help:"Exit after the story, with 1 if a step went wrong."`
 	Listen      string `placeholder:"HOST:PORT" help:"The OSB API. Default: 127.0.0.1:8080, or any free port."`
 	AdminListen string `placeholder:"HOST:PORT" help:"The admin API and console. Default: 127.0.0.1:8081, or any free port."`
 }
@@ -89,7 +89,7 @@ func (c *demoCmd) start(ctx context.Context, stage demo.Stage, dir string) (*ser
 	if err := errors.Join(kong.ApplyDefaults(serve), os.Unsetenv("VCAP_SERVICES")); err != nil {
 		return nil, err
 	}
-	serve.BrokerURL, serve.BrokerUsername, serve.BrokerPassword = stage.BrokerURL, stage.Username, stage.Password
+	serve.Brokers = brokerFlags{BrokerURL: stage.BrokerURL, BrokerUsername: stage.Username, BrokerPassword: stage.Password}
 	serve.Database.DataDir, serve.ShutdownTimeout = dir, duration(2*time.Second)
 	log := slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
 

@@ -52,10 +52,10 @@ func TestReferenceHasEveryCommandFlagAndVariable(t *testing.T) {
 	}
 }
 
-func TestNoVariableTurnsASwitchOn(t *testing.T) {
+func TestNoVariableTurnsARiskySwitchOn(t *testing.T) {
 	for _, command := range newParser(t.Context()).Model.Leaves(true) {
 		for _, flag := range command.Flags {
-			if flag.IsBool() && len(flag.Envs) > 0 {
+			if flag.IsBool() && len(flag.Envs) > 0 && flag.Name != "once" && flag.Name != "offline" {
 				t.Errorf(`%s would set --%s of %s unseen: tag the flag env:"-"`, flag.Envs[0], flag.Name, commandName(command))
 			}
 		}

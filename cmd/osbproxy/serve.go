@@ -12,12 +12,7 @@ import (
 )
 
 type serveCmd struct {
-	Config string `group:"Brokers" placeholder:"FILE" help:"Brokers and their policies."`
-
-	BrokerURL          string `group:"Brokers" name:"broker-url" placeholder:"URL" help:"Short for a configuration with one broker at path /, which platforms call with the broker's own credentials."`
-	BrokerUsername     string `group:"Brokers" placeholder:"NAME" help:"Username of --broker-url."`
-	BrokerPassword     string `group:"Brokers" placeholder:"PASSWORD" help:"Password of --broker-url."`
-	BrokerPasswordFile string `group:"Brokers" placeholder:"FILE" help:"File that holds --broker-password."`
+	Brokers brokerFlags `group:"Brokers" embed:""`
 
 	Listen      string `group:"Listening" placeholder:"HOST:PORT" help:"The OSB API. Default: :$$PORT where that is set, else 127.0.0.1:8080."`
 	AdminListen string `group:"Listening" placeholder:"HOST:PORT" default:"127.0.0.1:8081" help:"The admin API, console, /metrics, /healthz and /readyz. Equal to --listen: one port, on which /metrics needs a token. Default: ${default}."`

@@ -46,10 +46,11 @@ type server struct {
 func startServer(ctx context.Context, c *serveCmd, log *slog.Logger) (_ *server, err error) {
 	s := &server{log: log, drain: time.Duration(c.ShutdownTimeout), failed: make(chan error, 2), hangUps: make(chan os.Signal, 1)}
 	signal.Notify(s.hangUps, syscall.SIGHUP)
-	load, err := s.configuration(c)
+	_, from, err := c.Brokers.read()
 	if err != nil {
 		return nil, err
 	}
+	s.watcher = from.watcher
 	opts := api.Options{Metrics: metrics.New(version()), Log: log}
 	if opts.AdminToken, opts.ViewerToken, err = c.tokens(); err != nil {
 		return nil, err
@@ -86,7 +87,7 @@ func startServer(ctx context.Context, c *serveCmd, log *slog.Logger) (_ *server,
 		log.Warn("the admin API refuses everyone, since there is no --admin-token")
 	}
 	s.service, err = broker.New(ctx, broker.Options{
-		Store: s.db.Store, Metrics: opts.Metrics, Log: log, Load: load,
+		Store: s.db.Store, Metrics: opts.Metrics, Log: log, Load: from.load,
 		Retention: time.Duration(c.HistoryRetention), MaxInFlight: c.MaxInFlight,
 	})
 	if err != nil {
@@ -103,36 +104,6 @@ func startServer(ctx context.Context, c *serveCmd, log *slog.Logger) (_ *server,
 	}
 	log.Info("listening", "osb", s.ports.osbURL, "admin", s.ports.adminURL, "version", version())
 	return s, nil
-}
-
-// configuration returns the way to read the configuration, having tried it once.
-func (s *server) configuration(c *serveCmd) (load func() (*config.Config, error), err error) {
-	password, err := secret("broker-password", c.BrokerPassword, c.BrokerPasswordFile)
-	switch {
-	case err != nil:
-		return nil, err
-	case c.Config != "" && c.BrokerURL+c.BrokerUsername+password != "":
-		return nil, usageError("--config and the --broker-* flags exclude each other: list the broker in the file")
-	case c.Config != "":
-		s.watcher = config.NewWatcher(c.Config)
-		load = s.watcher.Load
-	case c.BrokerURL == "":
-		return nil, usageError("there is no broker to serve: give --broker-url, --broker-username and --broker-password, or --config")
-	default:
-		load = func() (*config.Config, error) {
-			password, err := secret("broker-password", c.BrokerPassword, c.BrokerPasswordFile)
-			if err != nil {
-				return nil, &config.Faults{List: []config.Fault{{File: c.BrokerPasswordFile, Message: err.Error()}}}
-			}
-			cfg, err := config.Single(c.BrokerURL, c.BrokerUsername, password)
-			if err != nil {
-				return nil, usageError("%s", strings.ReplaceAll(err.Error(), "\n", ". "))
-			}
-			return cfg, nil
-		}
-	}
-	_, err = load()
-	return load, err
 }
 
 func (c *serveCmd) tokens() (admin, viewer string, err error) {
