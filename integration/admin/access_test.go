@@ -58,7 +58,7 @@ func TestEveryRouteGuardsItselfAndNamesBadInput(t *testing.T) {
 		for _, r := range append(routes, route{method: "GET", path: "/nothing"}, route{method: "PATCH", path: "/config"}) {
 			for _, header := range []string{"", "Bearer", "Bearer wrong", "Bearer " + harness.AdminToken + "x", "Basic " + harness.AdminToken} {
 				a := p.Admin(r.method, r.path, "", harness.Header("Authorization", header)).Want(401)
-				wantText(t, "the challenge", a.Header.Get("WWW-Authenticate"), "Bearer")
+				harness.Holds(t, "the challenge", a.Header.Get("WWW-Authenticate"), "Bearer")
 			}
 		}
 		p.Admin("GET", "/brokers", "", harness.Basic(harness.Username, harness.Password)).Want(401)
@@ -71,7 +71,7 @@ func TestEveryRouteGuardsItselfAndNamesBadInput(t *testing.T) {
 			case r.needsAdmin:
 				p.Admin(r.method, r.path, "{}", asViewer()).Want(403)
 			case r.method == http.MethodGet:
-				wantText(t, r.path, p.AdminGet(r.path, asViewer()).Header.Get("Cache-Control"), "no-store")
+				harness.Holds(t, r.path, p.AdminGet(r.path, asViewer()).Header.Get("Cache-Control"), "no-store")
 			case !strings.HasSuffix(r.path, "/route"):
 				t.Errorf("%s %s is open to viewers", r.method, r.path)
 			}
@@ -80,7 +80,7 @@ func TestEveryRouteGuardsItselfAndNamesBadInput(t *testing.T) {
 	t.Run("a route takes the query parameters that are described, and no others", func(t *testing.T) {
 		for _, r := range routes {
 			detail := p.Admin(r.method, r.path+"?typo=1", "").Want(400).Text("detail")
-			wantText(t, r.path, detail, `"typo"`)
+			harness.Holds(t, r.path, detail, `"typo"`)
 			_, list, _ := strings.Cut(strings.TrimSuffix(detail, "."), "It takes: ")
 			taken := slices.DeleteFunc(strings.Split(list, ", "), func(name string) bool { return name == "none" })
 			if !slices.Equal(slices.Sorted(slices.Values(taken)), slices.Sorted(slices.Values(r.query))) {
@@ -104,7 +104,7 @@ func TestEveryRouteGuardsItselfAndNamesBadInput(t *testing.T) {
 				}
 				for _, value := range bad[name] {
 					path := r.path + "?" + name + "=" + value
-					wantText(t, path, p.Admin(r.method, path, "").Want(400).Text("detail"), name+" ")
+					harness.Holds(t, path, p.Admin(r.method, path, "").Want(400).Text("detail"), name+" ")
 				}
 			}
 		}
@@ -112,7 +112,7 @@ func TestEveryRouteGuardsItselfAndNamesBadInput(t *testing.T) {
 	t.Run("an unknown broker or instance is 404", func(t *testing.T) {
 		for _, r := range routes {
 			if strings.Contains(r.path, "/default") {
-				wantText(t, r.path, p.Admin(r.method, strings.Replace(r.path, "/default", "/nope", 1), "{}").Want(404).Text("detail"), `"nope"`)
+				harness.Holds(t, r.path, p.Admin(r.method, strings.Replace(r.path, "/default", "/nope", 1), "{}").Want(404).Text("detail"), `"nope"`)
 			}
 			if strings.Contains(r.path, "/db") && r.method != http.MethodPut {
 				p.Admin(r.method, strings.Replace(r.path, "/db", "/nope", 1), "{}").Want(404)
@@ -228,8 +228,8 @@ func TestOnePortKeepsPlatformsFromTheOperatorsRoutes(t *testing.T) {
 	p.Probe("/console/").Want(303)
 
 	// Without a token to match, an empty one opens nothing.
-	wantText(t, "the refusal", p.Admin("GET", "/brokers", "", harness.Bearer("")).Want(401).Text("detail"), "--admin-token")
-	wantText(t, "the page", string(post(t, p, "/console/sign-in", "token=").Want(401).Body), "--admin-token")
+	harness.Holds(t, "the refusal", p.Admin("GET", "/brokers", "", harness.Bearer("")).Want(401).Text("detail"), "--admin-token")
+	harness.Holds(t, "the page", string(post(t, p, "/console/sign-in", "token=").Want(401).Body), "--admin-token")
 }
 
 func TestWithoutItsDatabaseTheAPIStillShowsBrokers(t *testing.T) {
@@ -247,7 +247,7 @@ func TestWithoutItsDatabaseTheAPIStillShowsBrokers(t *testing.T) {
 	}
 	p.AdminGet("/brokers")
 	p.Probe("/console/", session).Want(200)
-	wantText(t, "the page", string(p.Probe("/console/instances", session).Want(503).Body), "database")
+	harness.Holds(t, "the page", string(p.Probe("/console/instances", session).Want(503).Body), "database")
 	harness.Eventually(t, "the gauges to be absent rather than wrong", func() bool { return !counted() })
 	link.Restore()
 	harness.Eventually(t, "the gauges to return", counted)

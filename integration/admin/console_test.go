@@ -67,7 +67,7 @@ func TestTheConsoleAdmitsOnlyThoseWithAToken(t *testing.T) {
 	})
 	t.Run("a wrong token, or one in the address, is refused", func(t *testing.T) {
 		for _, a := range []harness.Answer{post(t, p, "/console/sign-in", "token=mistyped"), post(t, p, "/console/sign-in?"+form, "")} {
-			wantNoText(t, "the refusal", string(a.Want(401).Body)+a.Header.Get("Set-Cookie"), "mistyped", harness.AdminToken, "osbproxy_session")
+			harness.Lacks(t, "the refusal", string(a.Want(401).Body)+a.Header.Get("Set-Cookie"), "mistyped", harness.AdminToken, "osbproxy_session")
 		}
 		p.WaitLog(`"msg":"audit"`, `"path":"/console/sign-in"`, `"status":401`)
 	})
@@ -89,23 +89,23 @@ func TestTheConsoleAdmitsOnlyThoseWithAToken(t *testing.T) {
 		for _, path := range []string{"/console/sign-in", "/console/sign-out", page} {
 			for _, from := range []harness.Option{harness.Header("Origin", "https://example.com"), harness.Header("Sec-Fetch-Site", "same-site")} {
 				a := post(t, p, path, form, admin, from).Want(403)
-				wantNoText(t, path, string(a.Body)+a.Header.Get("Set-Cookie"), "VALUE", "osbproxy_session")
+				harness.Lacks(t, path, string(a.Body)+a.Header.Get("Set-Cookie"), "VALUE", "osbproxy_session")
 			}
 		}
 	})
 	t.Run("only the admin reveals, and that is logged", func(t *testing.T) {
-		wantNoText(t, "a viewer's page", string(p.Probe(page, viewer).Want(200).Body), "VALUE", `id="reveal"`)
-		wantNoText(t, "a viewer's reveal", string(post(t, p, page, "", viewer).Want(403).Body), "VALUE")
+		harness.Lacks(t, "a viewer's page", string(p.Probe(page, viewer).Want(200).Body), "VALUE", `id="reveal"`)
+		harness.Lacks(t, "a viewer's reveal", string(post(t, p, page, "", viewer).Want(403).Body), "VALUE")
 		p.WaitLog(`"msg":"audit"`, `"role":"viewer"`, page, `"reveal":true`, `"status":403`)
 		a := post(t, p, page, "", admin).Want(200)
-		wantText(t, "the reveal", string(a.Body)+a.Header.Get("Cache-Control"), "VALUE", "no-store")
-		wantText(t, "the policy", a.Header.Get("Content-Security-Policy"), "default-src 'none'", "frame-ancestors 'none'")
+		harness.Holds(t, "the reveal", string(a.Body)+a.Header.Get("Cache-Control"), "VALUE", "no-store")
+		harness.Holds(t, "the policy", a.Header.Get("Content-Security-Policy"), "default-src 'none'", "frame-ancestors 'none'")
 		p.WaitLog(`"msg":"audit"`, `"role":"admin"`, page, `"reveal":true`, `"status":200`)
 	})
 	t.Run("a bad address gets a page that says what is wrong", func(t *testing.T) {
-		wantText(t, "the page", string(p.Probe("/console/instances?state=odd", viewer).Want(400).Body), "<html", "state must be")
+		harness.Holds(t, "the page", string(p.Probe("/console/instances?state=odd", viewer).Want(400).Body), "<html", "state must be")
 		for _, path := range []string{"/console/nothing", "/console/brokers/nope", "/console" + instance("nope"), page + "/credentials/nope"} {
-			wantText(t, path, string(p.Probe(path, viewer).Want(404).Body), "<html", "Not Found")
+			harness.Holds(t, path, string(p.Probe(path, viewer).Want(404).Body), "<html", "Not Found")
 		}
 	})
 	t.Run("any replica knows a session, until its token is replaced", func(*testing.T) {
@@ -127,8 +127,8 @@ func TestHostileNamesStayText(t *testing.T) {
 	update := p.Update(hostile, `{`+name+`:"other","size":2}`).Want(200)
 	p.Bind(hostile, hostile, `{"alias":`+string(quotedAlias)+`}`).Want(201)
 	raw := []string{"\x1b", "#\n"}
-	wantText(t, "the warning", update.Header.Get("Warning"), "script")
-	wantNoText(t, "the warning", update.Header.Get("Warning"), raw...)
+	harness.Holds(t, "the warning", update.Header.Get("Warning"), "script")
+	harness.Lacks(t, "the warning", update.Header.Get("Warning"), raw...)
 
 	wantList(t, p, "/instances?q="+url.QueryEscape(hostile), "id", hostile)
 	wantList(t, p, instance(hostile)+"/bindings", "id", hostile)
@@ -147,14 +147,14 @@ func TestHostileNamesStayText(t *testing.T) {
 		}
 	}
 	for path, page := range pages {
-		wantNoText(t, path, page, append(raw, "<script", "\u202e")...)
+		harness.Lacks(t, path, page, append(raw, "<script", "\u202e")...)
 	}
 	for _, path := range []string{"/console/instances", "/console/credentials", "/console" + instance(hostile), "reveal"} {
-		wantText(t, path, html.UnescapeString(pages[path]), `<script>alert(1)</script>"'&%2F/?#\n\x1b[31m\u202e`)
+		harness.Holds(t, path, html.UnescapeString(pages[path]), `<script>alert(1)</script>"'&%2F/?#\n\x1b[31m\u202e`)
 	}
-	wantNoText(t, "a search", string(p.Probe("/console/instances?q="+url.QueryEscape(`"><script>`), session).Want(200).Body), "<script")
-	wantNoText(t, "a refusal", string(p.Probe("/console/instances?broker="+url.QueryEscape(hostile), session).Want(400).Body), append(raw, "<script")...)
+	harness.Lacks(t, "a search", string(p.Probe("/console/instances?q="+url.QueryEscape(`"><script>`), session).Want(200).Body), "<script")
+	harness.Lacks(t, "a refusal", string(p.Probe("/console/instances?broker="+url.QueryEscape(hostile), session).Want(400).Body), append(raw, "<script")...)
 
 	p.Stop()
-	wantNoText(t, "the log", p.Logs(), raw...)
+	harness.Lacks(t, "the log", p.Logs(), raw...)
 }

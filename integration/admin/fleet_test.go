@@ -100,7 +100,7 @@ func TestTheFleetIsListedFilteredAndPaged(t *testing.T) {
 	t.Run("routes", func(t *testing.T) {
 		a := p.Admin("POST", "/brokers/default/route", `{"service_id":"service-db","plan_id":"plan-small","parameters":{"region":"us"}}`, asViewer()).Want(200)
 		harness.SameJSON(t, []any{a.JSON("upstream"), a.JSON("candidates", "0", "selected"), a.JSON("candidates", "1", "selected")}, `["rest",false,true]`)
-		wantText(t, "why eu lost", a.Text("candidates", "0", "reason"), "parameters.region")
+		harness.Holds(t, "why eu lost", a.Text("candidates", "0", "reason"), "parameters.region")
 	})
 	t.Run("gauges", func(t *testing.T) {
 		harness.Eventually(t, "a count with the newest instance", func() bool {
@@ -125,13 +125,13 @@ func TestTheFleetIsListedFilteredAndPaged(t *testing.T) {
 	})
 	t.Run("the configuration", func(t *testing.T) {
 		before, hashGauge := p.AdminGet("/config", asViewer()), p.Metrics().Sum("osbproxy_config_hash")
-		wantNoText(t, "the configuration", string(before.Body), harness.Password)
+		harness.Lacks(t, "the configuration", string(before.Body), harness.Password)
 		refused := p.Reload(strings.Replace(config, "policy: {mode", "polcy: {mode", 1)).Want(422)
-		wantText(t, "the faults", fmt.Sprint(refused.JSON("faults")), "polcy")
+		harness.Holds(t, "the faults", fmt.Sprint(refused.JSON("faults")), "polcy")
 		if a := p.AdminGet("/config"); a.Text("hash") != before.Text("hash") || len(a.Items("faults")) == 0 {
 			t.Errorf("after a refused reload: %s", a)
 		}
-		wantText(t, "the console", string(p.Probe("/console/", signIn(t, p, harness.ViewerToken)).Want(200).Body), "reload was refused", "PlanNotFound", "paused")
+		harness.Holds(t, "the console", string(p.Probe("/console/", signIn(t, p, harness.ViewerToken)).Want(200).Body), "reload was refused", "PlanNotFound", "paused")
 		harness.SameJSON(t, p.Metrics().Sum("osbproxy_config_last_reload_successful"), `0`)
 		if a := p.Reload(strings.Replace(config, "observe", "enforce", 1)).Want(200); a.Text("hash") == before.Text("hash") || p.Metrics().Sum("osbproxy_config_hash") == hashGauge {
 			t.Errorf("another configuration has the same hash: %s", a)

@@ -28,7 +28,7 @@ func TestAnOperatorSeesWhyAndSetsThingsRight(t *testing.T) {
 			harness.SameJSON(t, harness.At(op, name), want)
 		}
 		whole, _ := json.Marshal(op)
-		wantText(t, "the operation", string(whole), "u1", "region cannot be changed", "ended_at")
+		harness.Holds(t, "the operation", string(whole), "u1", "region cannot be changed", "ended_at")
 		harness.SameJSON(t, p.AdminGet(instance("history")).JSON("withheld"), `{"region":{}}`)
 		harness.SameJSON(t, p.AdminGet(instance("history")+"?reveal=true").JSON("withheld"), `{"region":{"value":"us"}}`)
 	})
@@ -41,7 +41,7 @@ func TestAnOperatorSeesWhyAndSetsThingsRight(t *testing.T) {
 		harness.SameJSON(t, p.Admin("POST", path+"/preview", body).Want(200).Body,
 			`{"decisions":{"region":"unchanged","size":"changed"},"validation":"passed","warnings":[],"errors":[]}`)
 		harness.SameJSON(t, p.Admin("POST", path+"/preview?reveal=true", body).Want(200).JSON("forwarded"), `{"size":2}`)
-		wantText(t, "the refusal", p.Admin("POST", path+"/preview", `{"parameters":{"region":"us"}}`).Want(200).Text("errors", "0"), "region")
+		harness.Holds(t, "the refusal", p.Admin("POST", path+"/preview", `{"parameters":{"region":"us"}}`).Want(200).Text("errors", "0"), "region")
 
 		harness.SameJSON(t, p.AdminGet(path+"?reveal=true").Body, string(before))
 		wantList(t, p, path+"/operations", "kind", "provision")
@@ -89,7 +89,7 @@ func TestAnOperatorSeesWhyAndSetsThingsRight(t *testing.T) {
 		p.Provision("keys", "").Want(201)
 		secret, path := b.SeedBinding("keys", "first"), credential("keys", "first")
 		p.Admin("PUT", path, `{"name":""}`).Want(400)
-		wantText(t, "the refusal", p.Admin("PUT", credential("keys", "absent"), `{"name":"x"}`).Want(400).Text("detail"), "response")
+		harness.Holds(t, "the refusal", p.Admin("PUT", credential("keys", "absent"), `{"name":"x"}`).Want(400).Text("detail"), "response")
 		p.Admin("PUT", path, `{"name":"reports"}`).Want(201)
 		p.Admin("PUT", path, `{"name":"reports"}`).Want(200)
 		if p.Bind("keys", "second", `{"alias":"reports"}`).Want(201).Secret() != secret {
@@ -145,7 +145,7 @@ func TestValuesNeedRevealAndSecretsNeverAppear(t *testing.T) {
 	}
 	shown["console"] = post(t, p, "/console"+instance("db"), "", session).Want(200).Body
 	hidden["resync"] = p.Admin("POST", instance("db")+"/resync", "").Want(200).Body
-	wantNoText(t, "the metrics", string(hidden["metrics"]), `"db"`, "reports", "region")
+	harness.Lacks(t, "the metrics", string(hidden["metrics"]), `"db"`, "reports", "region")
 
 	b.Finish("db", harness.Succeeded)
 	p.Deprovision("db").Want(200)
@@ -156,12 +156,12 @@ func TestValuesNeedRevealAndSecretsNeverAppear(t *testing.T) {
 	hidden["the log"] = []byte(p.Logs())
 
 	for what, body := range hidden {
-		wantNoText(t, what, string(body), append(secrets, "VALUE-")...)
+		harness.Lacks(t, what, string(body), append(secrets, "VALUE-")...)
 	}
 	for what, body := range shown {
-		wantNoText(t, what, string(body), secrets...)
+		harness.Lacks(t, what, string(body), secrets...)
 	}
 	for _, what := range []string{"/instances", instance("db"), instance("db") + "/operations", "console"} {
-		wantText(t, what, string(shown[what]), "VALUE-applied", "VALUE-withheld", "VALUE-inner", "VALUE-pending")
+		harness.Holds(t, what, string(shown[what]), "VALUE-applied", "VALUE-withheld", "VALUE-inner", "VALUE-pending")
 	}
 }

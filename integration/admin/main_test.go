@@ -5,7 +5,6 @@ import (
 	"net/url"
 	"os"
 	"slices"
-	"strings"
 	"testing"
 
 	"osbproxy/integration/harness"
@@ -58,24 +57,6 @@ func wantPages(t *testing.T, p *harness.Proxy, path, name string, want ...string
 	}
 	if !slices.Equal(got, want) {
 		t.Errorf("%s: the pages hold %q, want %q", path, got, want)
-	}
-}
-
-func wantText(t *testing.T, what, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("%s lacks %q:\n%.3000s", what, part, text)
-		}
-	}
-}
-
-func wantNoText(t *testing.T, what, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if strings.Contains(text, part) {
-			t.Errorf("%s holds %q:\n%.3000s", what, part, text)
-		}
 	}
 }
 

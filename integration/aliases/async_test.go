@@ -20,8 +20,8 @@ func TestAsynchronousUpstreams(t *testing.T) {
 			const token = "a b&c=d;%2F/é"
 			in.next(harness.Bind, harness.GoAsync(harness.Async{Token: token, TellOnce: true}))
 			for _, id := range []string{"a", "b"} {
-				equal(t, "the operation", in.bind(id, reports).Want(202).Text("operation"), token)
-				equal(t, "the state", in.poll(id, harness.Operation(token)).Want(200).Text("state"), "in progress")
+				harness.Equal(t, "the operation", in.bind(id, reports).Want(202).Text("operation"), token)
+				harness.Equal(t, "the state", in.poll(id, harness.Operation(token)).Want(200).Text("state"), "in progress")
 				in.get(id).Want(404)
 			}
 			in.finish(harness.Bind, harness.Succeeded)
@@ -31,7 +31,7 @@ func TestAsynchronousUpstreams(t *testing.T) {
 				in.wantLive(in.get(id, harness.Plan(""), harness.Service("")).Want(200).Secret())
 			}
 			in.wantCalls(harness.Bind, 1)
-			equal(t, "the version of our own fetch", in.last(harness.GetBinding).Header.Get("X-Broker-API-Version"), version)
+			harness.Equal(t, "the version of our own fetch", in.last(harness.GetBinding).Header.Get("X-Broker-API-Version"), version)
 		}, harness.Header("X-Broker-API-Version", version))
 	}
 
@@ -67,9 +67,9 @@ func TestAsynchronousUpstreams(t *testing.T) {
 
 	s.run("a platform that cannot wait gets AsyncRequired", func(t *testing.T, in *instance) {
 		in.next(harness.Bind, pending, pending)
-		equal(t, "the upstream's error", in.bind("a", reports, harness.Sync()).Want(422).Text("error"), "AsyncRequired")
+		harness.Equal(t, "the upstream's error", in.bind("a", reports, harness.Sync()).Want(422).Text("error"), "AsyncRequired")
 		in.bind("a", reports).Want(202)
-		equal(t, "our error", in.bind("b", reports, harness.Sync()).Want(422).Text("error"), "AsyncRequired")
+		harness.Equal(t, "our error", in.bind("b", reports, harness.Sync()).Want(422).Text("error"), "AsyncRequired")
 		in.wantCredentials("creating:1")
 	})
 

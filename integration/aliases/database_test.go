@@ -28,7 +28,7 @@ func TestAfterARestoreOnlyTheOperatorRevokes(t *testing.T) {
 	}
 	s.proxy.Start()
 
-	equal(t, "the old binding's secret", in.get("a").Want(200).Secret(), old.Secret())
+	harness.Equal(t, "the old binding's secret", in.get("a").Want(200).Secret(), old.Secret())
 	making.wantLive(making.get("a").Want(200).Secret())
 	fresh := in.bind("b", reports).Want(201).Secret()
 	in.unbind("a").Want(200)

@@ -22,7 +22,7 @@ func TestUpstreamFaults(t *testing.T) {
 			in.bind("a", reports).Want(408, 500, 502)
 			in.awaitUnbinds(1)
 			call := in.last(harness.Unbind)
-			equal(t, "the unbind", call.Binding+" "+call.Query.Get("service_id")+" "+call.Query.Get("plan_id"), in.last(harness.Bind).Binding+" "+harness.ServiceID+" "+harness.PlanSmall)
+			harness.Equal(t, "the unbind", call.Binding+" "+call.Query.Get("service_id")+" "+call.Query.Get("plan_id"), in.last(harness.Bind).Binding+" "+harness.ServiceID+" "+harness.PlanSmall)
 			in.unbind("a").Want(410)
 			in.wantLive(in.bind("a", reports).Want(201).Secret())
 		})
@@ -101,7 +101,7 @@ func TestUpstreamFaults(t *testing.T) {
 			hold.ReleaseWith(harness.Reply(400, `{}`))
 			unbound().Want(400)
 			in.wantCredentials("retired:1 live:1")
-			equal(t, "the old secret", in.get("a").Want(200).Secret(), old)
+			harness.Equal(t, "the old secret", in.get("a").Want(200).Secret(), old)
 		})
 	}
 
@@ -128,7 +128,7 @@ func TestUpstreamFaults(t *testing.T) {
 		hold := in.hold(harness.Bind)
 		first := in.bindLater("a")
 		hold.Arrived()
-		equal(t, "the error", in.bind("b", reports).Want(422).Text("error"), "ConcurrencyError")
+		harness.Equal(t, "the error", in.bind("b", reports).Want(422).Text("error"), "ConcurrencyError")
 		hold.Release()
 		in.wantLive(first().Want(201).Secret())
 	})
@@ -177,7 +177,7 @@ func TestCallsThatOutliveTheirLease(t *testing.T) {
 		in.awaitUnbinds(1)
 		s.broker.WaitCall(harness.Unbind, s.broker.Count(harness.Unbind))
 		hold.Release()
-		equal(t, "credentials upstream", len(s.broker.LiveBindings(in.id)), 1)
+		harness.Equal(t, "credentials upstream", len(s.broker.LiveBindings(in.id)), 1)
 		s.advance(lateWindow)
 		in.awaitUnbinds(2)
 		in.awaitCredentials("")
@@ -218,7 +218,7 @@ func TestNothingUnrecordedIsToldToThePlatform(t *testing.T) {
 
 	in := s.provision(t)
 	hold := in.hold(harness.Bind)
-	equal(t, "the secret", cutDuring(hold, harness.Script{}, in.bindLater("a")).Want(503).Secret(), "")
+	harness.Equal(t, "the secret", cutDuring(hold, harness.Script{}, in.bindLater("a")).Want(503).Secret(), "")
 	in.awaitUnbinds(1)
 
 	hold = in.hold(harness.Bind)

@@ -66,15 +66,15 @@ func TestPolicies(t *testing.T) {
 	s.run("missing reject shares only what the operator has named", func(t *testing.T, in *instance) {
 		in.bind("a", reports).Want(400).WantDescription("No credential")
 		secret := in.name("old")
-		equal(t, "the secret", in.bind("a", reports).Want(201).Secret(), secret)
+		harness.Equal(t, "the secret", in.bind("a", reports).Want(201).Secret(), secret)
 		in.wantCalls(harness.Bind, 0)
 	}, harness.Plan("reject"))
 
 	s.run("scope space keeps names apart", func(t *testing.T, in *instance) {
 		one, two := inContext(`{"platform":"cloudfoundry","space_guid":"one"}`), inContext(`{"platform":"kubernetes","namespace":"two"}`)
 		a, b := in.bind("a", reports, one).Want(201), in.bind("b", reports, two).Want(201)
-		equal(t, "in the same space", in.bind("c", reports, one).Want(201).Secret(), a.Secret())
-		equal(t, "in the same namespace", in.bind("d", reports, two).Want(201).Secret(), b.Secret())
+		harness.Equal(t, "in the same space", in.bind("c", reports, one).Want(201).Secret(), a.Secret())
+		harness.Equal(t, "in the same namespace", in.bind("d", reports, two).Want(201).Secret(), b.Secret())
 		guest := in.bind("e", reports, one, harness.Field("bind_resource", `{"space_guid":"guest"}`)).Want(201)
 		in.bind("f", `{"keyID":"`+keyID(a)+`"}`, two).Want(400)
 		in.bind("f", reports).Want(400).WantDescription("no space or namespace")
@@ -83,9 +83,9 @@ func TestPolicies(t *testing.T) {
 
 	s.run("auto shares among equal parameters", func(t *testing.T, in *instance) {
 		none, reader := in.bind("a", "").Want(201), in.bind("b", `{"role":"reader"}`).Want(201)
-		equal(t, "with null", in.bind("c", "null").Want(201).Secret(), none.Secret())
-		equal(t, "with {}", in.bind("d", "{}").Want(201).Secret(), none.Secret())
-		equal(t, "a reader", in.bind("e", `{"role":"reader"}`).Want(201).Secret(), reader.Secret())
+		harness.Equal(t, "with null", in.bind("c", "null").Want(201).Secret(), none.Secret())
+		harness.Equal(t, "with {}", in.bind("d", "{}").Want(201).Secret(), none.Secret())
+		harness.Equal(t, "a reader", in.bind("e", `{"role":"reader"}`).Want(201).Secret(), reader.Secret())
 		named := in.bind("f", reports).Want(201)
 		in.bind("g", `{"keyID":"`+keyID(reader)+`"}`).Want(400)
 		in.wantLive(none.Secret(), reader.Secret(), named.Secret())
@@ -119,7 +119,7 @@ func TestPolicies(t *testing.T) {
 
 	s.run("with aliases disabled the keys are not ours", func(t *testing.T, in *instance) {
 		in.bind("a", `{"alias":"reports","keyID":7}`).Want(201)
-		equal(t, "the upstream's ID", in.last(harness.Bind).Binding, "a")
+		harness.Equal(t, "the upstream's ID", in.last(harness.Bind).Binding, "a")
 		harness.SameJSON(t, in.last(harness.Bind).Parameters(), `{"alias":"reports","keyID":7}`)
 	}, harness.Plan("disabled"))
 }
@@ -133,7 +133,7 @@ func TestWhatIsSharedKeepsWorkingWhenAliasesAreDisabled(t *testing.T) {
 	s.proxy.Reload(s.broker.Config("{aliases: {enabled: false}}")).Want(200)
 
 	own := in.bind("c", reports).Want(201).Secret()
-	equal(t, "a repeat", in.bind("a", reports).Want(200).Secret(), secret)
+	harness.Equal(t, "a repeat", in.bind("a", reports).Want(200).Secret(), secret)
 	in.unbind("a").Want(200)
 	in.wantLive(secret, own)
 	in.unbind("b").Want(200)

@@ -57,12 +57,12 @@ func TestSharing(t *testing.T) {
 		first := in.bind("a", `{"alias":"reports","role":"reader"}`, harness.Field("x-vendor", `1.50`)).Want(201)
 		call := in.last(harness.Bind)
 		harness.SameJSON(t, call.Parameters(), `{"role":"reader"}`)
-		equal(t, "the upstream's ID", call.Binding, keyID(first))
+		harness.Equal(t, "the upstream's ID", call.Binding, keyID(first))
 		if call.Binding == "a" || !strings.Contains(string(call.Body), `1.50`) {
 			t.Errorf("the upstream got %s %s", call.Path, call.Body)
 		}
 		in.unbind("a").Want(200)
-		equal(t, "the ID unbound", in.last(harness.Unbind).Binding, keyID(first))
+		harness.Equal(t, "the ID unbound", in.last(harness.Unbind).Binding, keyID(first))
 	})
 
 	s.run("a secret given once is replayed whole, digit for digit", func(t *testing.T, in *instance) {
@@ -98,9 +98,9 @@ func TestSharing(t *testing.T) {
 	s.run("the same bind twice at once is one binding", func(t *testing.T, in *instance) {
 		first, second := in.bindLater("a"), in.bindLater("a")
 		a, b := first().Want(200, 201), second().Want(200, 201)
-		equal(t, "the statuses added up", a.Status+b.Status, 200+201)
+		harness.Equal(t, "the statuses added up", a.Status+b.Status, 200+201)
 		in.wantLive(a.Secret())
-		equal(t, "the secret", b.Secret(), a.Secret())
+		harness.Equal(t, "the secret", b.Secret(), a.Secret())
 		in.wantCredentials("live:1")
 	})
 
@@ -111,16 +111,16 @@ func TestSharing(t *testing.T) {
 			t.Errorf("the refusal gives a value away: %v", refusal)
 		}
 		in.bind("b", `{"alias":"reports","role":"writer"}`).Want(400)
-		equal(t, "with equal parameters", in.bind("b", `{"n":1.0,"role":"writer","alias":"reports"}`).Want(201).Secret(), secret)
-		equal(t, "with none", in.bind("c", reports).Want(201).Secret(), secret)
+		harness.Equal(t, "with equal parameters", in.bind("b", `{"n":1.0,"role":"writer","alias":"reports"}`).Want(201).Secret(), secret)
+		harness.Equal(t, "with none", in.bind("c", reports).Want(201).Secret(), secret)
 	})
 
 	s.run("keyID picks one of two credentials of a name", func(t *testing.T, in *instance) {
 		secrets := map[string]string{"old-1": in.name("old-1"), "old-2": in.name("old-2")}
 		in.bind("a", reports).Want(400).WantDescription("old-1", "old-2", "keyID")
 		for id, secret := range secrets {
-			equal(t, "with the alias", in.bind("a-"+id, `{"alias":"reports","keyID":"`+id+`"}`).Want(201).Secret(), secret)
-			equal(t, "without it", in.bind("b-"+id, `{"keyID":"`+id+`"}`).Want(201).Secret(), secret)
+			harness.Equal(t, "with the alias", in.bind("a-"+id, `{"alias":"reports","keyID":"`+id+`"}`).Want(201).Secret(), secret)
+			harness.Equal(t, "without it", in.bind("b-"+id, `{"keyID":"`+id+`"}`).Want(201).Secret(), secret)
 		}
 		in.wantCalls(harness.Bind, 0)
 	})
@@ -151,8 +151,8 @@ func TestSharing(t *testing.T) {
 	})
 
 	s.run("a binding without our keys goes as it is", func(t *testing.T, in *instance) {
-		equal(t, "keyID", keyID(in.bind("a", `{"Alias":"reports"}`).Want(201)), "")
-		equal(t, "the upstream's ID", in.last(harness.Bind).Binding, "a")
+		harness.Equal(t, "keyID", keyID(in.bind("a", `{"Alias":"reports"}`).Want(201)), "")
+		harness.Equal(t, "the upstream's ID", in.last(harness.Bind).Binding, "a")
 		in.wantCredentials("")
 		in.unbind("a").Want(200)
 		in.wantLive()
@@ -176,8 +176,8 @@ func TestSharing(t *testing.T) {
 		for i, name := range names {
 			parameters := `{"alias":"` + name + `"}`
 			first := in.bind(fmt.Sprint("a", i), parameters).Want(201)
-			equal(t, "the path", in.last(harness.Bind).Path, "/v2/service_instances/"+in.id+"/service_bindings/"+keyID(first))
-			equal(t, name, in.bind(fmt.Sprint("b", i), parameters).Want(201).Secret(), first.Secret())
+			harness.Equal(t, "the path", in.last(harness.Bind).Path, "/v2/service_instances/"+in.id+"/service_bindings/"+keyID(first))
+			harness.Equal(t, name, in.bind(fmt.Sprint("b", i), parameters).Want(201).Secret(), first.Secret())
 			secrets = append(secrets, first.Secret())
 		}
 		in.wantLive(secrets...)
@@ -194,10 +194,10 @@ func TestSharing(t *testing.T) {
 		for _, path := range []string{"/credentials", "/bindings", "/operations"} {
 			seen += string(in.admin(http.MethodGet, path, "", 200).Body)
 		}
-		equal(t, "a parameter shows", strings.Contains(seen, "private-value"), false)
+		harness.Equal(t, "a parameter shows", strings.Contains(seen, "private-value"), false)
 		seen += string(in.admin(http.MethodGet, "/operations?reveal=true", "", 200).Body)
 		for _, made := range s.broker.LiveBindings(in.id) {
-			equal(t, "the secret of "+made.ID+" shows", strings.Contains(seen, made.Secret), false)
+			harness.Equal(t, "the secret of "+made.ID+" shows", strings.Contains(seen, made.Secret), false)
 		}
 	})
 

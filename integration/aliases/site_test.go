@@ -138,7 +138,7 @@ func (in *instance) await(id, state string, opts ...harness.Option) (answer harn
 		answer = in.poll(id, opts...).Want(200)
 		return answer.Text("state") != "in progress"
 	})
-	equal(in.t, "the operation's end", answer.Text("state"), state)
+	harness.Equal(in.t, "the operation's end", answer.Text("state"), state)
 	return answer
 }
 
@@ -197,7 +197,7 @@ func (in *instance) last(kind harness.Kind) harness.Call {
 
 func (in *instance) wantCalls(kind harness.Kind, n int) {
 	in.t.Helper()
-	equal(in.t, fmt.Sprintf("the number of %s calls upstream", kind), len(in.calls(kind)), n)
+	harness.Equal(in.t, fmt.Sprintf("the number of %s calls upstream", kind), len(in.calls(kind)), n)
 }
 
 // finish ends the operation that the last call of a kind began.
@@ -250,7 +250,7 @@ func (in *instance) credentials() string {
 
 func (in *instance) wantCredentials(want string) {
 	in.t.Helper()
-	equal(in.t, "the credentials", in.credentials(), want)
+	harness.Equal(in.t, "the credentials", in.credentials(), want)
 }
 
 func (in *instance) awaitCredentials(want string) {
@@ -267,10 +267,3 @@ func (in *instance) awaitUnbinds(n int) {
 }
 
 func keyID(answer harness.Answer) string { return answer.Text("metadata", "keyID") }
-
-func equal[T comparable](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Errorf("%s: got %v, want %v", what, got, want)
-	}
-}

@@ -67,13 +67,13 @@ func BenchmarkGrowthOfTheFleet(b *testing.B) {
 
 	ctx := context.Background()
 	db, err := store.Connect(ctx, url)
-	check(b, err)
+	harness.Must(b, err)
 	defer db.Close()
 	fmt.Printf("| the background sweep and pruning | %s |\n", milliseconds(timed(5, func() {
 		_, err := db.ClaimJobs(ctx, []int32{1}, 64, time.Second)
-		check(b, err)
+		harness.Must(b, err)
 		_, err = db.Prune(ctx, 90*24*time.Hour)
-		check(b, err)
+		harness.Must(b, err)
 	})))
 	var starts []time.Duration
 	for range 5 {
@@ -154,7 +154,7 @@ func BenchmarkGrowthOfWaiting(b *testing.B) {
 		var callers errgroup.Group
 		for n := range waiting {
 			c, err := dial(blocked)
-			check(b, err)
+			harness.Must(b, err)
 			callers.Go(func() error { return errors.Join(f.update(c, n), c.Close()) })
 		}
 		harness.Eventually(b, "all requests to reach the stub", func() bool { return stuck.waiting.Load() == waiting })
@@ -166,7 +166,7 @@ func BenchmarkGrowthOfWaiting(b *testing.B) {
 		inUse, resident = max(inUse, least), max(resident, p.memory(b, "VmRSS"))
 		beside = append(beside, during(b, measured, 16, turns*turnLength, f.update))
 		close(hold)
-		check(b, callers.Wait())
+		harness.Must(b, callers.Wait())
 	}
 	fmt.Printf("\nWith %d requests waiting on one broker: %.0f database connections in use, %.0f MiB resident; another broker does %.0f updates/s, against %.0f without them (%.2f).\n\n",
 		waiting, inUse, resident, median(beside), median(alone), median(beside)/median(alone))

@@ -93,7 +93,7 @@ func run(b *testing.B, t target, connections, from, limit int, length time.Durat
 			return errors.Join(err, c.Close())
 		})
 	}
-	check(b, group.Wait())
+	harness.Must(b, group.Wait())
 	return float64(done.Load()) / time.Since(began).Seconds()
 }
 

@@ -32,13 +32,6 @@ func TestMain(m *testing.M) {
 	os.Exit(harness.Main(m))
 }
 
-func check(b *testing.B, err error) {
-	b.Helper()
-	if err != nil {
-		b.Fatal(err)
-	}
-}
-
 func median[T float64 | time.Duration](values []T) T {
 	return slices.Sorted(slices.Values(values))[len(values)/2]
 }
@@ -57,15 +50,15 @@ var listening = regexp.MustCompile(`msg=listening osb=(\S+) admin=(\S+)`)
 func start(b *testing.B, cmd *exec.Cmd) *process {
 	b.Helper()
 	log, err := os.Create(filepath.Join(b.TempDir(), "log"))
-	check(b, err)
-	defer func() { check(b, log.Close()) }()
+	harness.Must(b, err)
+	defer func() { harness.Must(b, log.Close()) }()
 	cmd.Stderr = log
 	p, began := &process{cmd: cmd}, time.Now()
-	check(b, cmd.Start())
+	harness.Must(b, cmd.Start())
 	b.Cleanup(p.stop)
 	for {
 		text, err := os.ReadFile(log.Name())
-		check(b, err)
+		harness.Must(b, err)
 		if found := listening.FindSubmatch(text); found != nil {
 			p.url, p.admin, p.startup = string(found[1]), string(found[2]), time.Since(began)
 			return p
@@ -91,7 +84,7 @@ func startProxy(b *testing.B, databaseURL string, stubs map[string]*stub) *proce
 		config += fmt.Sprintf("  - {name: %s, upstreams: [{name: stub, url: %q, username: %s, password: %s}]}\n", name, s.url, harness.Username, harness.Password)
 	}
 	file := filepath.Join(b.TempDir(), "osbproxy.yaml")
-	check(b, os.WriteFile(file, []byte(config), 0o600))
+	harness.Must(b, os.WriteFile(file, []byte(config), 0o600))
 	return start(b, harness.Command(b, nil, "serve", "--config", file, "--listen", "127.0.0.1:0", "--admin-listen", "127.0.0.1:0",
 		"--database-url", databaseURL, "--encryption-key", harness.EncryptionKey, "--admin-token", harness.AdminToken))
 }
@@ -100,10 +93,10 @@ func startProxy(b *testing.B, databaseURL string, stubs map[string]*stub) *proce
 func (p *process) memory(b *testing.B, field string) float64 {
 	b.Helper()
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.cmd.Process.Pid))
-	check(b, err)
+	harness.Must(b, err)
 	_, rest, _ := strings.Cut(string(status), field+":")
 	kB, err := strconv.ParseFloat(strings.Fields(rest)[0], 64)
-	check(b, err)
+	harness.Must(b, err)
 	return kB / 1024
 }
 
@@ -114,7 +107,7 @@ func (p *process) metric(b *testing.B, name string) float64 {
 	for lines := bufio.NewScanner(strings.NewReader(body)); lines.Scan(); {
 		if rest, ok := strings.CutPrefix(lines.Text(), name+" "); ok {
 			value, err := strconv.ParseFloat(rest, 64)
-			check(b, err)
+			harness.Must(b, err)
 			return value
 		}
 	}
@@ -125,12 +118,12 @@ func (p *process) metric(b *testing.B, name string) float64 {
 func get(b *testing.B, url string) string {
 	b.Helper()
 	req, err := http.NewRequest(http.MethodGet, url, nil)
-	check(b, err)
+	harness.Must(b, err)
 	req.Header.Set("Authorization", "Bearer "+harness.AdminToken)
 	resp, err := http.DefaultClient.Do(req)
-	check(b, err)
+	harness.Must(b, err)
 	body, err := io.ReadAll(resp.Body)
-	check(b, errors.Join(err, resp.Body.Close()))
+	harness.Must(b, errors.Join(err, resp.Body.Close()))
 	if resp.StatusCode != http.StatusOK {
 		b.Fatalf("GET %s: %d %s", url, resp.StatusCode, body)
 	}

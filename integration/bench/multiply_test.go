@@ -28,14 +28,14 @@ func multiply(b *testing.B, url string, f *fleet) {
 	b.Helper()
 	ctx := context.Background()
 	db, err := pgx.Connect(ctx, url)
-	check(b, err)
-	defer func() { check(b, db.Close(ctx)) }()
+	harness.Must(b, err)
+	defer func() { harness.Must(b, db.Close(ctx)) }()
 	key, err := base64.StdEncoding.DecodeString(harness.EncryptionKey)
-	check(b, err)
+	harness.Must(b, err)
 	block, err := aes.NewCipher(key)
-	check(b, err)
+	harness.Must(b, err)
 	aead, err := cipher.NewGCMWithRandomNonce(block)
-	check(b, err)
+	harness.Must(b, err)
 
 	for _, table := range []struct{ name, instance, ordinal string }{{"instances", "id", "life"}, {"operations", "instance_id", "id"}} {
 		rows, _ := db.Query(ctx, "SELECT * FROM "+table.name)
@@ -46,7 +46,7 @@ func multiply(b *testing.B, url string, f *fleet) {
 			}
 			return r.Values()
 		})
-		check(b, err)
+		harness.Must(b, err)
 		at := func(column string) *any { return &row[slices.Index(columns, column)] }
 		identity := func() []byte {
 			var id string
@@ -58,7 +58,7 @@ func multiply(b *testing.B, url string, f *fleet) {
 		const fingerprint = 8
 		sealed := (*at("sealed")).([]byte)
 		plain, err := aead.Open(nil, nil, sealed[fingerprint:], identity())
-		check(b, err)
+		harness.Must(b, err)
 
 		first := time.Now().Add(-time.Duration(f.size) * time.Second)
 		_, err = db.CopyFrom(ctx, pgx.Identifier{table.name}, columns, pgx.CopyFromSlice(f.size-1, func(n int) ([]any, error) {
@@ -67,10 +67,10 @@ func multiply(b *testing.B, url string, f *fleet) {
 			*at("sealed") = aead.Seal(slices.Clone(sealed[:fingerprint]), nil, plain, identity())
 			return row, nil
 		}))
-		check(b, err)
+		harness.Must(b, err)
 	}
 	for _, statement := range []string{"VACUUM ANALYZE", "CHECKPOINT"} {
 		_, err := db.Exec(ctx, statement)
-		check(b, err)
+		harness.Must(b, err)
 	}
 }

@@ -45,7 +45,7 @@ func TestCopyOfAStoppedProxysDataDirectoryServes(t *testing.T) {
 	p.Provision("db", `{"size":10}`).Want(201)
 	p.Stop()
 	backup := filepath.Join(t.TempDir(), "backup")
-	must(t, exec.Command("cp", "-a", p.Options.DataDir, backup).Run())
+	harness.Must(t, exec.Command("cp", "-a", p.Options.DataDir, backup).Run())
 
 	p.Options.DataDir = backup
 	if r := harness.Run(t, p.Env(), "restored"); r.Code != 0 {

@@ -20,7 +20,7 @@ import (
 func helm(t *testing.T, command string, args ...string) (string, error) {
 	t.Helper()
 	program, err := exec.LookPath("helm")
-	must(t, err)
+	harness.Must(t, err)
 	cmd := exec.Command(program, slices.Concat(strings.Fields(command), []string{source("helm", "osbproxy"), "--set", "image.repository=osbproxy,image.tag=test"}, args)...)
 	var stderr bytes.Buffer
 	cmd.Env, cmd.Stderr = append(os.Environ(), "KUBECONFIG="+os.DevNull), &stderr
@@ -41,7 +41,7 @@ type manifests map[string]string
 func render(t *testing.T, args ...string) manifests {
 	t.Helper()
 	out, err := helm(t, "template osbproxy", args...)
-	must(t, err)
+	harness.Must(t, err)
 	all := manifests{}
 	for text := range strings.SplitSeq(strings.TrimPrefix(out, "---\n"), "\n---\n") {
 		var object struct {
@@ -71,7 +71,7 @@ func TestChartPassesLint(t *testing.T) {
 	t.Parallel()
 	for _, args := range [][]string{example(), example("--set", everything)} {
 		_, err := helm(t, "lint --strict", args...)
-		must(t, err)
+		harness.Must(t, err)
 	}
 }
 

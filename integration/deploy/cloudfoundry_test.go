@@ -39,8 +39,8 @@ func TestManifestsAppServesOnOnePortWithItsBoundDatabase(t *testing.T) {
 		env = append(env, name+"="+value)
 	}
 	cmd := harness.Command(t, env)
-	must(t, os.Symlink(harness.Binary(), filepath.Join(cmd.Dir, "osbproxy")))
-	must(t, os.Symlink(source("cloudfoundry", "osbproxy.yaml"), filepath.Join(cmd.Dir, "osbproxy.yaml")))
+	harness.Must(t, os.Symlink(harness.Binary(), filepath.Join(cmd.Dir, "osbproxy")))
+	harness.Must(t, os.Symlink(source("cloudfoundry", "osbproxy.yaml"), filepath.Join(cmd.Dir, "osbproxy.yaml")))
 	cmd.Path, cmd.Args = "/bin/sh", []string{"sh", "-c", "exec " + strings.ReplaceAll(app.Command, "=:$PORT", "="+host+":$PORT")}
 	launch(t, cmd)
 

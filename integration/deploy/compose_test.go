@@ -80,7 +80,7 @@ func TestComposeFilesProxyServes(t *testing.T) {
 		for _, volume := range service.Volumes {
 			if path, _, _ := strings.Cut(volume, ":"); strings.HasPrefix(path, ".") {
 				_, err := os.Stat(source("compose", path))
-				must(t, err)
+				harness.Must(t, err)
 			}
 		}
 	}

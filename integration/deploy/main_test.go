@@ -25,13 +25,6 @@ import (
 
 func TestMain(m *testing.M) { os.Exit(harness.Main(m)) }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func source(path ...string) string {
 	return filepath.Join(harness.Root(), "deploy", filepath.Join(path...))
 }
@@ -39,7 +32,7 @@ func source(path ...string) string {
 func read(t *testing.T, path string) string {
 	t.Helper()
 	text, err := os.ReadFile(path)
-	must(t, err)
+	harness.Must(t, err)
 	return string(text)
 }
 
@@ -47,15 +40,15 @@ func read(t *testing.T, path string) string {
 func decode[T any](t *testing.T, text string, into *T) {
 	t.Helper()
 	asJSON, err := yaml.YAMLToJSON([]byte(text))
-	must(t, err)
-	must(t, json.Unmarshal(asJSON, into))
+	harness.Must(t, err)
+	harness.Must(t, json.Unmarshal(asJSON, into))
 }
 
 // localAddress stands in for a container's port.
 func localAddress(t *testing.T) string {
 	t.Helper()
 	port, err := testdb.FreePort()
-	must(t, err)
+	harness.Must(t, err)
 	return "127.0.0.1:" + strconv.Itoa(port)
 }
 
@@ -69,7 +62,7 @@ func mapAll(r *strings.Replacer, list []string) (mapped []string) {
 func parseURL(t *testing.T, text string) *url.URL {
 	t.Helper()
 	u, err := url.Parse(text)
-	must(t, err)
+	harness.Must(t, err)
 	return u
 }
 
@@ -78,10 +71,10 @@ func parseURL(t *testing.T, text string) *url.URL {
 func launch(t *testing.T, cmd *exec.Cmd) {
 	t.Helper()
 	log, err := os.Create(filepath.Join(t.TempDir(), "log"))
-	must(t, err)
+	harness.Must(t, err)
 	cmd.Stdout, cmd.Stderr = log, log
-	must(t, cmd.Start())
-	must(t, log.Close())
+	harness.Must(t, cmd.Start())
+	harness.Must(t, log.Close())
 	exited := make(chan error, 1)
 	go func() { exited <- cmd.Wait() }()
 	t.Cleanup(func() {
@@ -117,6 +110,6 @@ func shutdownTimeout(t *testing.T, args []string) time.Duration {
 		}
 	}
 	timeout, err := time.ParseDuration(text)
-	must(t, err)
+	harness.Must(t, err)
 	return timeout
 }

@@ -86,17 +86,17 @@ func (n *node) mount(t *testing.T, m manifests) {
 	}
 	for _, mount := range spec.Containers[0].VolumeMounts {
 		dir := filepath.Join(n.root, mount.MountPath)
-		must(t, os.MkdirAll(dir, 0o755))
+		harness.Must(t, os.MkdirAll(dir, 0o755))
 		version, err := os.MkdirTemp(dir, "..version")
-		must(t, err)
+		harness.Must(t, err)
 		for name, text := range volumes[mount.Name] {
-			must(t, os.WriteFile(filepath.Join(version, name), []byte(text), 0o440))
+			harness.Must(t, os.WriteFile(filepath.Join(version, name), []byte(text), 0o440))
 			if err := os.Symlink("..data/"+name, filepath.Join(dir, name)); !errors.Is(err, os.ErrExist) {
-				must(t, err)
+				harness.Must(t, err)
 			}
 		}
-		must(t, os.Symlink(filepath.Base(version), dir+"/..new"))
-		must(t, os.Rename(dir+"/..new", dir+"/..data"))
+		harness.Must(t, os.Symlink(filepath.Base(version), dir+"/..new"))
+		harness.Must(t, os.Rename(dir+"/..new", dir+"/..data"))
 	}
 }
 
@@ -140,7 +140,7 @@ func (n *node) start(t *testing.T, m manifests) pod {
 func tempFile(t *testing.T, text string) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "file")
-	must(t, os.WriteFile(path, []byte(text), 0o600))
+	harness.Must(t, os.WriteFile(path, []byte(text), 0o600))
 	return path
 }
 
@@ -180,7 +180,7 @@ func TestChartServesHTTPSWithAConfigurationGivenAsText(t *testing.T) {
 	issuer := httptest.NewTLSServer(nil)
 	t.Cleanup(issuer.Close)
 	key, err := x509.MarshalPKCS8PrivateKey(issuer.TLS.Certificates[0].PrivateKey)
-	must(t, err)
+	harness.Must(t, err)
 	n.secrets["tls"] = map[string]string{
 		"tls.crt": string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: issuer.Certificate().Raw})),
 		"tls.key": string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})),

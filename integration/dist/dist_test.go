@@ -21,13 +21,6 @@ import (
 	"osbproxy/integration/harness"
 )
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func run(t *testing.T, dir string, command ...string) string {
 	t.Helper()
 	cmd := exec.Command(command[0], command[1:]...)
@@ -43,9 +36,9 @@ func run(t *testing.T, dir string, command ...string) string {
 func openDir(t *testing.T) string {
 	t.Helper()
 	dir, err := os.MkdirTemp("/tmp", "osbproxy-dist-")
-	must(t, err)
-	t.Cleanup(func() { must(t, os.RemoveAll(dir)) })
-	must(t, os.Chmod(dir, 0o755))
+	harness.Must(t, err)
+	t.Cleanup(func() { harness.Must(t, os.RemoveAll(dir)) })
+	harness.Must(t, os.Chmod(dir, 0o755))
 	return dir
 }
 
@@ -56,9 +49,9 @@ func TestBinaryFromTheArchivePlaysTheDemo(t *testing.T) {
 
 	name := fmt.Sprintf("osbproxy_%s_%s_%s.tar.gz", version, runtime.GOOS, runtime.GOARCH)
 	archive, err := os.ReadFile(filepath.Join(dist, name))
-	must(t, err)
+	harness.Must(t, err)
 	sums, err := os.ReadFile(filepath.Join(dist, "checksums.txt"))
-	must(t, err)
+	harness.Must(t, err)
 	if want := fmt.Sprintf("%x  %s\n", sha256.Sum256(archive), name); string(sums) != want {
 		t.Errorf("checksums.txt is %q, want %q", sums, want)
 	}
@@ -74,11 +67,11 @@ func TestBinaryFromTheArchivePlaysTheDemo(t *testing.T) {
 	// On macOS every program links the system's own libraries.
 	if runtime.GOOS == "linux" {
 		file, err := elf.Open(binary)
-		must(t, err)
+		harness.Must(t, err)
 		if file.Section(".interp") != nil || file.Section(".dynamic") != nil {
 			t.Error("the binary is linked dynamically")
 		}
-		must(t, file.Close())
+		harness.Must(t, file.Close())
 	}
 	playsTheDemo(t, binary)
 }
@@ -95,20 +88,20 @@ func playsTheDemo(t *testing.T, binary string) {
 	users := map[string]*syscall.Credential{"the current user": nil}
 	if os.Geteuid() == 0 {
 		nobody, err := user.Lookup("nobody")
-		must(t, err)
+		harness.Must(t, err)
 		uid, err := strconv.Atoi(nobody.Uid)
-		must(t, err)
+		harness.Must(t, err)
 		gid, err := strconv.Atoi(nobody.Gid)
-		must(t, err)
+		harness.Must(t, err)
 		users["nobody"] = &syscall.Credential{Uid: uint32(uid), Gid: uint32(gid)}
 	}
 	for name, credential := range users {
 		t.Run("as "+name, func(t *testing.T) {
 			home, folder := openDir(t), openDir(t)
 			if credential != nil {
-				must(t, os.Chown(home, int(credential.Uid), int(credential.Gid)))
+				harness.Must(t, os.Chown(home, int(credential.Uid), int(credential.Gid)))
 			}
-			must(t, os.Chmod(home, 0o700))
+			harness.Must(t, os.Chmod(home, 0o700))
 			// It may have to download Postgres.
 			ctx, cancel := context.WithTimeout(t.Context(), 5*harness.Patience)
 			defer cancel()

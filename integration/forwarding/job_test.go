@@ -26,8 +26,8 @@ func TestOnlyChangedKeysReachTheBrokerAlsoAcrossARestart(t *testing.T) {
 	harness.SameJSON(t, b.Last(harness.Update).Parameters(), `{"size":20}`)
 
 	refused := p.Update("after", `{"region":`+us+`,"size":20}`).Want(400).WantDescription("region")
-	lacks(t, "the refusal", string(refused.Body), "region-us")
-	equal(t, "updates at the broker", b.Count(harness.Update), 2)
+	harness.Lacks(t, "the refusal", string(refused.Body), "region-us")
+	harness.Equal(t, "updates at the broker", b.Count(harness.Update), 2)
 
 	p.Provision("free", `{"region":`+eu+`,"size":20}`, harness.Plan(harness.PlanFree)).Want(201)
 	p.Update("free", `{"region":`+us+`,"size":20}`).Want(200)
@@ -36,28 +36,28 @@ func TestOnlyChangedKeysReachTheBrokerAlsoAcrossARestart(t *testing.T) {
 	apps := []string{"a", "b", "c"}
 	for _, app := range apps {
 		secret := p.Bind("after", app, `{"alias":"reports","role":"role-77d0"}`).Want(201).Secret()
-		equal(t, "the secret of "+app, secret, b.Bindings()[0].Secret)
+		harness.Equal(t, "the secret of "+app, secret, b.Bindings()[0].Secret)
 	}
-	equal(t, "binds at the broker", b.Count(harness.Bind), 1)
+	harness.Equal(t, "binds at the broker", b.Count(harness.Bind), 1)
 	secrets := []string{
 		"region-eu", "region-us", "role-77d0", b.Bindings()[0].Secret, p.Bind("after", "plain", "").Want(201).Secret(),
 		harness.Password, harness.AdminToken, harness.EncryptionKey,
 	}
 	dump := harness.Dump(t, p.Options.DatabaseURL)
-	holds(t, "the database", dump, "after")
-	lacks(t, "the database", dump, secrets...)
+	harness.Holds(t, "the database", dump, "after")
+	harness.Lacks(t, "the database", dump, secrets...)
 	for i, app := range apps {
 		p.Unbind("after", app).Want(200)
-		equal(t, "unbinds at the broker after "+app, b.Count(harness.Unbind), i/2)
+		harness.Equal(t, "unbinds at the broker after "+app, b.Count(harness.Unbind), i/2)
 	}
 
 	metrics := p.Metrics()
-	equal(t, "refused updates", metrics.Sum("osbproxy_requests_total", "operation=update", "code=400"), 1)
-	equal(t, "timed binds", metrics.Sum("osbproxy_request_duration_seconds_count", "operation=bind"), 4)
-	equal(t, "changed keys", metrics.Sum("osbproxy_parameter_keys_total", "decision=changed"), 2)
+	harness.Equal(t, "refused updates", metrics.Sum("osbproxy_requests_total", "operation=update", "code=400"), 1)
+	harness.Equal(t, "timed binds", metrics.Sum("osbproxy_request_duration_seconds_count", "operation=bind"), 4)
+	harness.Equal(t, "changed keys", metrics.Sum("osbproxy_parameter_keys_total", "decision=changed"), 2)
 	p.Stop()
-	holds(t, "the log", p.Logs(), `"request_id"`, `"instance":"after"`)
-	lacks(t, "the log", p.Logs(), secrets...)
+	harness.Holds(t, "the log", p.Logs(), `"request_id"`, `"instance":"after"`)
+	harness.Lacks(t, "the log", p.Logs(), secrets...)
 }
 
 func TestRealClientRunsAnAsynchronousLifeCycle(t *testing.T) {
@@ -65,14 +65,14 @@ func TestRealClientRunsAnAsynchronousLifeCycle(t *testing.T) {
 	b, p := start(t, harness.BrokerOptions{})
 	client := p.Client()
 	catalog, err := client.GetCatalog()
-	must(t, err)
+	harness.Must(t, err)
 	service, plan := catalog.Services[0].ID, catalog.Services[0].Plans[0].ID
 	follow := func(key *osb.OperationKey) {
 		t.Helper()
 		for _, want := range []osb.LastOperationState{osb.StateInProgress, osb.StateSucceeded} {
 			polled, err := client.PollLastOperation(&osb.LastOperationRequest{InstanceID: "db", ServiceID: &service, PlanID: &plan, OperationKey: key})
-			must(t, err)
-			equal(t, "the state", polled.State, want)
+			harness.Must(t, err)
+			harness.Equal(t, "the state", polled.State, want)
 			b.FinishAll()
 		}
 	}
@@ -84,11 +84,11 @@ func TestRealClientRunsAnAsynchronousLifeCycle(t *testing.T) {
 		InstanceID: "db", ServiceID: service, PlanID: plan, OrganizationGUID: "org", SpaceGUID: "space", AcceptsIncomplete: true,
 		Parameters: map[string]any{"region": "eu", "size": 10},
 	})
-	must(t, err)
+	harness.Must(t, err)
 	follow(made.OperationKey)
 	update := &osb.UpdateInstanceRequest{InstanceID: "db", ServiceID: service, AcceptsIncomplete: true, Parameters: map[string]any{"region": "eu", "size": 20}}
 	updated, err := client.UpdateInstance(update)
-	must(t, err)
+	harness.Must(t, err)
 	follow(updated.OperationKey)
 	harness.SameJSON(t, b.Last(harness.Update).Parameters(), `{"size":20}`)
 
@@ -98,17 +98,17 @@ func TestRealClientRunsAnAsynchronousLifeCycle(t *testing.T) {
 	if !ok || refusal.StatusCode != http.StatusBadRequest || refusal.Description == nil {
 		t.Fatalf("the client reads our refusal as %v", err)
 	}
-	holds(t, "the refusal", *refusal.Description, "region")
+	harness.Holds(t, "the refusal", *refusal.Description, "region")
 
 	bound, err := client.Bind(&osb.BindRequest{InstanceID: "db", BindingID: "app", ServiceID: service, PlanID: plan, Parameters: map[string]any{"alias": "a"}})
-	must(t, err)
-	holds(t, "the credentials", fmt.Sprint(bound.Credentials), b.Bindings()[0].Secret)
+	harness.Must(t, err)
+	harness.Holds(t, "the credentials", fmt.Sprint(bound.Credentials), b.Bindings()[0].Secret)
 	_, err = client.Unbind(&osb.UnbindRequest{InstanceID: "db", BindingID: "app", ServiceID: service, PlanID: plan})
-	must(t, err)
+	harness.Must(t, err)
 	deleted, err := client.DeprovisionInstance(&osb.DeprovisionRequest{InstanceID: "db", ServiceID: service, PlanID: plan, AcceptsIncomplete: true})
-	must(t, err)
+	harness.Must(t, err)
 	follow(deleted.OperationKey)
-	equal(t, "our state", p.AdminGet(harness.InstancePath("default", "db")).Text("state"), "gone")
+	harness.Equal(t, "our state", p.AdminGet(harness.InstancePath("default", "db")).Text("state"), "gone")
 }
 
 func TestCatalogsComeBackByteForByteAlsoFromTheDatabase(t *testing.T) {
@@ -118,10 +118,10 @@ func TestCatalogsComeBackByteForByteAlsoFromTheDatabase(t *testing.T) {
 	catalogs["marked"] = "\ufeff" + harness.DefaultCatalog(false)
 	// Catalogs of real brokers are checked too where they have been put beside the project.
 	files, err := filepath.Glob(filepath.Join(harness.Root(), "..", "shared", "catalogs", "*.json"))
-	must(t, err)
+	harness.Must(t, err)
 	for _, file := range files {
 		text, err := os.ReadFile(file)
-		must(t, err)
+		harness.Must(t, err)
 		catalogs[filepath.Base(file)] = string(text)
 	}
 	config, brokers := "brokers:\n", map[string]*harness.Broker{}
@@ -131,7 +131,7 @@ func TestCatalogsComeBackByteForByteAlsoFromTheDatabase(t *testing.T) {
 	}
 	p := harness.StartProxy(t, harness.ProxyOptions{Config: config})
 	for name, catalog := range catalogs {
-		equal(t, name, string(p.At("/"+name).Catalog().Want(200).Body), catalog)
+		harness.Equal(t, name, string(p.At("/"+name).Catalog().Want(200).Body), catalog)
 		if len(p.AdminGet("/brokers/"+name).Items("plans")) == 0 {
 			t.Errorf("%s was taken in without plans", name)
 		}
@@ -142,6 +142,6 @@ func TestCatalogsComeBackByteForByteAlsoFromTheDatabase(t *testing.T) {
 	})
 	p.Restart()
 	for name, catalog := range catalogs {
-		equal(t, name+", stored", string(p.At("/"+name).Catalog().Want(200).Body), catalog)
+		harness.Equal(t, name+", stored", string(p.At("/"+name).Catalog().Want(200).Body), catalog)
 	}
 }

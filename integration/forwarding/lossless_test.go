@@ -26,11 +26,11 @@ func TestWhatWeDoNotUnderstandPassesThrough(t *testing.T) {
 		)
 		body := "{ " + ids + ",\n" + context + `,"parameters":{"size": 9007199254740993,"region":"eu"},` + unknown + " }"
 		b.Next(harness.Provision, harness.ApplyThenReply(201, answer))
-		equal(t, "the answer", string(p.Provision("db", "", harness.Body(body)).Want(201).Body), answer)
-		equal(t, "the provision", string(b.Last(harness.Provision).Body), body)
+		harness.Equal(t, "the answer", string(p.Provision("db", "", harness.Body(body)).Want(201).Body), answer)
+		harness.Equal(t, "the provision", string(b.Last(harness.Provision).Body), body)
 
 		p.Update("db", "", harness.Body(strings.Replace(body, "size\": 9007199254740993", "size\": 9007199254740992", 1))).Want(200)
-		equal(t, "the update", string(b.Last(harness.Update).Body), "{"+ids+","+context+`,"parameters":{"size":9007199254740992},`+unknown+"}")
+		harness.Equal(t, "the update", string(b.Last(harness.Update).Body), "{"+ids+","+context+`,"parameters":{"size":9007199254740992},`+unknown+"}")
 	})
 
 	t.Run("headers and queries on every route", func(t *testing.T) {
@@ -82,13 +82,13 @@ func TestWhatWeDoNotUnderstandPassesThrough(t *testing.T) {
 					call = each
 				}
 			}
-			equal(t, "the call", call.Method+" "+call.Path+" "+string(call.Body), route+" "+c.body)
+			harness.Equal(t, "the call", call.Method+" "+call.Path+" "+string(call.Body), route+" "+c.body)
 			for name, value := range headers {
-				equal(t, route+" "+name, call.Header.Get(name), value)
+				harness.Equal(t, route+" "+name, call.Header.Get(name), value)
 			}
-			equal(t, route+" hop-by-hop", call.Header.Get("X-Hop")+call.Header.Get("Proxy-Authorization")+answer.Header.Get("Keep-Alive"), "")
-			equal(t, route+" answer headers", answer.Header.Get("Retry-After")+strings.Join(answer.Header["X-Vendor"], ""), "712")
-			equal(t, route+" request identity", answer.Header.Get("X-Broker-Api-Request-Identity"), headers["X-Broker-Api-Request-Identity"])
+			harness.Equal(t, route+" hop-by-hop", call.Header.Get("X-Hop")+call.Header.Get("Proxy-Authorization")+answer.Header.Get("Keep-Alive"), "")
+			harness.Equal(t, route+" answer headers", answer.Header.Get("Retry-After")+strings.Join(answer.Header["X-Vendor"], ""), "712")
+			harness.Equal(t, route+" request identity", answer.Header.Get("X-Broker-Api-Request-Identity"), headers["X-Broker-Api-Request-Identity"])
 		}
 	})
 
@@ -96,10 +96,10 @@ func TestWhatWeDoNotUnderstandPassesThrough(t *testing.T) {
 		p := harness.NewPlatform(t, proxy.URL())
 		for status, body := range map[int]string{403: "", 409: "{}", 418: "<b>no</b>", 422: `{"error":"Mine","usable":false}`, 429: "{}", 500: "oops", 503: "{}"} {
 			b.Next(harness.Update, harness.Reply(status, body))
-			equal(t, "the body", string(p.Update("db", "").Want(status).Body), body)
+			harness.Equal(t, "the body", string(p.Update("db", "").Want(status).Body), body)
 		}
 		b.Next(harness.Deprovision, harness.Reply(410, ""))
-		equal(t, "the body of an empty 410", string(p.Deprovision("never").Want(410).Body), "{}")
+		harness.Equal(t, "the body of an empty 410", string(p.Deprovision("never").Want(410).Body), "{}")
 	})
 
 	t.Run("odd IDs", func(t *testing.T) {
@@ -107,13 +107,13 @@ func TestWhatWeDoNotUnderstandPassesThrough(t *testing.T) {
 		for _, id := range []string{"a/b", "../../catalog", "x/service_bindings/y", "%2F", "a?b#c", "a b+c", "..;", "é\n'\";--", "last_operation", strings.Repeat("é", 512)} {
 			p.Provision(id, `{"size":1}`).Want(201)
 			p.Bind(id, id, "").Want(201)
-			equal(t, "the path", b.Last(harness.Bind).Path, instances+url.PathEscape(id)+"/service_bindings/"+url.PathEscape(id))
-			equal(t, "the stored ID", proxy.AdminGet(harness.InstancePath("default", id)).Text("id"), id)
+			harness.Equal(t, "the path", b.Last(harness.Bind).Path, instances+url.PathEscape(id)+"/service_bindings/"+url.PathEscape(id))
+			harness.Equal(t, "the stored ID", proxy.AdminGet(harness.InstancePath("default", id)).Text("id"), id)
 			p.Deprovision(id).Want(200)
-			equal(t, "the deleted ID", b.Last(harness.Deprovision).Instance, id)
+			harness.Equal(t, "the deleted ID", b.Last(harness.Deprovision).Instance, id)
 		}
 		p.Do("POST", instances+"..;/backup", "")
-		equal(t, "an extension's path", b.Last(harness.Other).Path, instances+"..%3B/backup")
+		harness.Equal(t, "an extension's path", b.Last(harness.Other).Path, instances+"..%3B/backup")
 	})
 
 	t.Run("another spelling of a route is still recorded", func(t *testing.T) {
@@ -128,11 +128,11 @@ func TestWhatWeDoNotUnderstandPassesThrough(t *testing.T) {
 		p := harness.NewPlatform(t, proxy.URL())
 		for id, token := range map[string]string{"op1": "a&b=c;d/../?#%20+ é\"", "op2": strings.Repeat("€", 10_000)} {
 			b.Next(harness.Provision, harness.GoAsync(harness.Async{Token: token}))
-			equal(t, "the operation", p.Provision(id, "").Want(202).Text("operation"), token)
-			equal(t, "the state", p.Poll(id, harness.Operation(token)).Want(200).Text("state"), "in progress")
-			equal(t, "the polled operation", b.Last(harness.Poll).Query.Get("operation"), token)
+			harness.Equal(t, "the operation", p.Provision(id, "").Want(202).Text("operation"), token)
+			harness.Equal(t, "the state", p.Poll(id, harness.Operation(token)).Want(200).Text("state"), "in progress")
+			harness.Equal(t, "the polled operation", b.Last(harness.Poll).Query.Get("operation"), token)
 			b.Finish(id, harness.Succeeded)
-			equal(t, "the state", p.Poll(id, harness.Operation(token)).Want(200).Text("state"), "succeeded")
+			harness.Equal(t, "the state", p.Poll(id, harness.Operation(token)).Want(200).Text("state"), "succeeded")
 		}
 	})
 
@@ -140,6 +140,6 @@ func TestWhatWeDoNotUnderstandPassesThrough(t *testing.T) {
 		p := harness.NewPlatform(t, proxy.URL())
 		p.Provision("warned", `{"region":"eu","size":1}`).Want(201)
 		answer := p.Update("warned", `{"region":"us","size":2}`).Want(200).WantDescription("region")
-		holds(t, "the Warning header", answer.Header.Get("Warning"), `299 osbproxy "`, "region")
+		harness.Holds(t, "the Warning header", answer.Header.Get("Warning"), `299 osbproxy "`, "region")
 	})
 }

@@ -4,7 +4,6 @@ package forwarding_test
 import (
 	"fmt"
 	"os"
-	"strings"
 	"testing"
 
 	"osbproxy/integration/harness"
@@ -20,42 +19,10 @@ func start(t *testing.T, opts harness.BrokerOptions, args ...string) (*harness.B
 	return b, harness.StartProxy(t, harness.ProxyOptions{Broker: b, Args: args})
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func equal[T comparable](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Errorf("%s: got %.300v, want %.300v", what, fmt.Sprint(got), fmt.Sprint(want))
-	}
-}
-
-func holds(t *testing.T, what, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("%s lacks %q: %.1000s", what, part, text)
-		}
-	}
-}
-
-func lacks(t *testing.T, what, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if strings.Contains(text, part) {
-			t.Errorf("%s holds %q", what, part)
-		}
-	}
-}
-
 func freeAddress(t *testing.T) string {
 	t.Helper()
 	port, err := testdb.FreePort()
-	must(t, err)
+	harness.Must(t, err)
 	return fmt.Sprintf("127.0.0.1:%d", port)
 }
 

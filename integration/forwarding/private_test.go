@@ -18,17 +18,17 @@ func TestPrivatePostgresSurvivesAKillAndRefusesASecondProxy(t *testing.T) {
 	p := harness.StartProxy(t, opts)
 	p.Provision("db", `{"region":"eu","size":10}`).Want(201)
 	token, err := os.ReadFile(filepath.Join(dir, "admin-token"))
-	must(t, err)
+	harness.Must(t, err)
 	wantClosed(t, dir)
 
 	second := harness.NewProxy(t, opts)
 	second.Launch()
-	equal(t, "the second proxy's exit code", second.Wait(), 1)
-	holds(t, "its complaint", second.Logs(), "another osbproxy is using this data directory")
+	harness.Equal(t, "the second proxy's exit code", second.Wait(), 1)
+	harness.Holds(t, "its complaint", second.Logs(), "another osbproxy is using this data directory")
 	// Commands find the running proxy by these.
 	for _, name := range []string{"admin-url", "database-url"} {
 		_, err := os.Stat(filepath.Join(dir, name))
-		must(t, err)
+		harness.Must(t, err)
 	}
 
 	p.Kill()
@@ -36,18 +36,18 @@ func TestPrivatePostgresSurvivesAKillAndRefusesASecondProxy(t *testing.T) {
 	p.Update("db", `{"region":"eu","size":20}`).Want(200)
 	harness.SameJSON(t, b.Last(harness.Update).Parameters(), `{"size":20}`)
 	p.AdminGet("/instances", harness.Bearer(strings.TrimSpace(string(token))))
-	equal(t, "running servers", servers(t, dir), 1)
+	harness.Equal(t, "running servers", servers(t, dir), 1)
 	p.Stop()
-	equal(t, "servers after the stop", servers(t, dir), 0)
-	lacks(t, "the log", p.Logs(), strings.TrimSpace(string(token)))
+	harness.Equal(t, "servers after the stop", servers(t, dir), 0)
+	harness.Lacks(t, "the log", p.Logs(), strings.TrimSpace(string(token)))
 }
 
 func TestOrdinaryUserGetsAPrivatePostgresInTheDefaultDirectory(t *testing.T) {
 	t.Parallel()
 	// The folders of t.TempDir, and the binary's, may be closed to other users.
 	home, err := os.MkdirTemp("", "osbproxy-home")
-	must(t, err)
-	t.Cleanup(func() { must(t, os.RemoveAll(home)) })
+	harness.Must(t, err)
+	t.Cleanup(func() { harness.Must(t, os.RemoveAll(home)) })
 	b, address := harness.NewBroker(t, harness.BrokerOptions{}), freeAddress(t)
 	cmd := harness.Command(t, []string{"HOME=" + home, "TMPDIR=" + home}, "serve", "--listen", address, "--admin-listen", address,
 		"--broker-url", b.URL, "--broker-username", harness.Username, "--broker-password", harness.Password)
@@ -56,21 +56,21 @@ func TestOrdinaryUserGetsAPrivatePostgresInTheDefaultDirectory(t *testing.T) {
 	if os.Geteuid() == 0 {
 		const nobody = 65534
 		cmd.Path = filepath.Join(home, "osbproxy")
-		must(t, exec.Command("install", "-m", "755", harness.Binary(), cmd.Path).Run())
-		must(t, os.Chown(home, nobody, nobody))
+		harness.Must(t, exec.Command("install", "-m", "755", harness.Binary(), cmd.Path).Run())
+		harness.Must(t, os.Chown(home, nobody, nobody))
 		if cmd.SysProcAttr == nil {
 			cmd.SysProcAttr = &syscall.SysProcAttr{}
 		}
 		cmd.SysProcAttr.Credential = &syscall.Credential{Uid: nobody, Gid: nobody}
 	}
-	must(t, cmd.Start())
+	harness.Must(t, cmd.Start())
 	defer func() {
 		_ = cmd.Process.Signal(os.Interrupt) // Wait tells if it has exited already
 		if err := cmd.Wait(); err != nil {
 			t.Errorf("%v:\n%s", err, &log)
 		}
-		holds(t, "the text log", log.String(), "msg=request request_id=")
-		equal(t, "servers after the stop", servers(t, home), 0)
+		harness.Holds(t, "the text log", log.String(), "msg=request request_id=")
+		harness.Equal(t, "servers after the stop", servers(t, home), 0)
 	}()
 
 	platform := harness.NewPlatform(t, "http://"+address)
@@ -87,8 +87,8 @@ func wantClosed(t *testing.T, dir string) {
 	t.Helper()
 	for _, name := range []string{".", "encryption-key", "admin-token"} {
 		info, err := os.Stat(filepath.Join(dir, name))
-		must(t, err)
-		equal(t, "what others may do with "+name, info.Mode().Perm()&0o077, 0)
+		harness.Must(t, err)
+		harness.Equal(t, "what others may do with "+name, info.Mode().Perm()&0o077, 0)
 	}
 }
 
@@ -97,7 +97,7 @@ func servers(t *testing.T, dir string) int { return len(find(t, dir, "postmaster
 
 func find(t *testing.T, dir, name string) (found []string) {
 	t.Helper()
-	must(t, filepath.WalkDir(dir, func(path string, _ os.DirEntry, _ error) error {
+	harness.Must(t, filepath.WalkDir(dir, func(path string, _ os.DirEntry, _ error) error {
 		if filepath.Base(path) == name {
 			found = append(found, path)
 		}

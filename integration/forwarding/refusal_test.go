@@ -50,20 +50,20 @@ func TestBadInputIsRefusedAndNeitherStoredNorForwarded(t *testing.T) {
 	} {
 		for _, route := range writes {
 			answer := p.Do(route[0], route[1], c.body).Want(c.status).WantDescription(c.cause)
-			equal(t, "the type", answer.Header.Get("Content-Type"), "application/json")
-			lacks(t, "the refusal", string(answer.Body), "hush")
+			harness.Equal(t, "the type", answer.Header.Get("Content-Type"), "application/json")
+			harness.Lacks(t, "the refusal", string(answer.Body), "hush")
 		}
 	}
 	p.Do("PUT", instances+"db", sized(1<<20+1)).Want(413).WantDescription("1 MiB")
 	chunked := dial(t, p.URL())
 	_, err := fmt.Fprintf(chunked, "%sTransfer-Encoding: chunked\r\n\r\n%x\r\n%s\r\n0\r\n\r\n", head(), 1<<20+1, sized(1<<20+1))
-	must(t, err)
-	equal(t, "a chunked body past the limit", readStatus(t, chunked), 413)
+	harness.Must(t, err)
+	harness.Equal(t, "a chunked body past the limit", readStatus(t, chunked), 413)
 
 	eager := dial(t, p.URL())
 	_, err = fmt.Fprintf(eager, "%sContent-Length: %d\r\n\r\n%s", head(), 8<<20, sized(8<<20))
-	must(t, err)
-	equal(t, "a large body that is sent whole before the answer is read", readStatus(t, eager), 413)
+	harness.Must(t, err)
+	harness.Equal(t, "a large body that is sent whole before the answer is read", readStatus(t, eager), 413)
 
 	p.Provision("db", "", harness.Plan("")).Want(400).WantDescription("plan_id")
 	p.Provision("db", "", harness.Plan(""), harness.Field("Plan_ID", `"plan-small"`)).Want(400).WantDescription("plan_id")
@@ -83,18 +83,18 @@ func TestBadInputIsRefusedAndNeitherStoredNorForwarded(t *testing.T) {
 			{"GET", "/v2/catalog"}, {"DELETE", instances + "db"}, {"GET", instances + "db/last_operation"}, {"POST", "/v2/extension"}, {"GET", instances + ".."},
 		}...) {
 			answer := p.Do(route[0], route[1], "{", who).Want(401).WantDescription("password")
-			holds(t, "the challenge", answer.Header.Get("WWW-Authenticate"), "Basic")
+			harness.Holds(t, "the challenge", answer.Header.Get("WWW-Authenticate"), "Basic")
 		}
 	}
 
-	equal(t, "calls other than for the catalog", b.Count()-b.Count(harness.Catalog), 0)
+	harness.Equal(t, "calls other than for the catalog", b.Count()-b.Count(harness.Catalog), 0)
 	stored := harness.SQL(t, p.Options.DatabaseURL, "SELECT 1 FROM instances UNION ALL SELECT 1 FROM operations UNION ALL SELECT 1 FROM bindings")
-	equal(t, "stored rows", len(stored), 0)
+	harness.Equal(t, "stored rows", len(stored), 0)
 	for i, body := range []string{nested(64), sized(1 << 20), with(`{"a":` + strings.Repeat("1", 1000) + `,"b":1e400,"c":1e-400}`), with("null")} {
 		p.Do("PUT", fmt.Sprint(instances, "at-the-limit-", i), body).Want(201)
 	}
 	p.Stop()
-	lacks(t, "the log", p.Logs(), "hush")
+	harness.Lacks(t, "the log", p.Logs(), "hush")
 }
 
 func TestUpstreamFaultsBecomeOSBErrorsAndNothingIsRepeated(t *testing.T) {
@@ -120,10 +120,10 @@ func TestUpstreamFaultsBecomeOSBErrorsAndNothingIsRepeated(t *testing.T) {
 		p.Catalog().Want(200)
 		b.Next(harness.Update, c.script)
 		answer := p.Update("db", "", harness.Header("Idempotency-Key", "k")).Want(c.status).WantDescription(c.cause)
-		lacks(t, "the answer", string(answer.Body), address, "hush")
-		equal(t, "updates at the broker", b.Count(harness.Update), i+1)
+		harness.Lacks(t, "the answer", string(answer.Body), address, "hush")
+		harness.Equal(t, "updates at the broker", b.Count(harness.Update), i+1)
 	}
-	equal(t, "calls that followed the redirect", elsewhere.Count(), 0)
+	harness.Equal(t, "calls that followed the redirect", elsewhere.Count(), 0)
 
 	b.Hook(func(harness.Call) harness.Script { return harness.Reply(401, "{}") })
 	harness.Eventually(t, "the condition", func() bool {
@@ -139,10 +139,10 @@ func TestUpstreamFaultsBecomeOSBErrorsAndNothingIsRepeated(t *testing.T) {
 	// A call that meets a connection as it closes may have arrived, and gets 502.
 	harness.Eventually(t, "the 503", func() bool { answer = p.Update("db", "").Want(502, 503); return answer.Status == 503 })
 	answer.WantDescription(`"default"`, "unreachable since")
-	equal(t, "Retry-After", answer.Header.Get("Retry-After"), "5")
-	lacks(t, "the answer", string(answer.Body), address)
+	harness.Equal(t, "Retry-After", answer.Header.Get("Retry-After"), "5")
+	harness.Lacks(t, "the answer", string(answer.Body), address)
 	p.Stop()
-	lacks(t, "the log", p.Logs(), "hush")
+	harness.Lacks(t, "the log", p.Logs(), "hush")
 }
 
 func TestRequestsPastMaxInFlightGet503AtThatBrokerOnly(t *testing.T) {
@@ -154,11 +154,11 @@ func TestRequestsPastMaxInFlightGet503AtThatBrokerOnly(t *testing.T) {
 	hold := b.Hold(harness.Provision)
 	held := inBackground(func() (harness.Answer, error) { return p.Try.Provision("held", "") })
 	hold.Arrived()
-	equal(t, "Retry-After", p.Provision("db", "").Want(503).WantDescription("limit of 1").Header.Get("Retry-After"), "5")
+	harness.Equal(t, "Retry-After", p.Provision("db", "").Want(503).WantDescription("limit of 1").Header.Get("Retry-After"), "5")
 	p.At("/other").Provision("other", "").Want(201)
 	hold.Release()
 	answer, err := held()
-	must(t, err)
+	harness.Must(t, err)
 	answer.Want(201)
 	p.Provision("db", "").Want(201)
 }
@@ -168,18 +168,18 @@ func TestStalledClientIsCutOffWhileOthersAreServed(t *testing.T) {
 	b, p := start(t, harness.BrokerOptions{})
 	stalled := dial(t, p.URL())
 	_, err := io.WriteString(stalled, head())
-	must(t, err)
+	harness.Must(t, err)
 
 	cut := dial(t, p.URL())
 	_, err = io.WriteString(cut, head()+"Content-Length: 100\r\n\r\n{}")
-	must(t, err)
-	must(t, cut.CloseWrite())
-	equal(t, "half a body", readStatus(t, cut), 408)
+	harness.Must(t, err)
+	harness.Must(t, cut.CloseWrite())
+	harness.Equal(t, "half a body", readStatus(t, cut), 408)
 	p.Provision("other", "").Want(201)
 
 	_, err = io.ReadAll(stalled)
-	must(t, err)
-	equal(t, "provisions at the broker", b.Count(harness.Provision), 1)
+	harness.Must(t, err)
+	harness.Equal(t, "provisions at the broker", b.Count(harness.Provision), 1)
 }
 
 // head is a provision's request line and headers, without the blank line that ends them.
@@ -192,16 +192,16 @@ func head() string {
 func dial(t *testing.T, url string) *net.TCPConn {
 	t.Helper()
 	conn, err := net.Dial("tcp", strings.TrimPrefix(url, "http://"))
-	must(t, err)
+	harness.Must(t, err)
 	t.Cleanup(func() { _ = conn.Close() })
-	must(t, conn.SetDeadline(time.Now().Add(harness.Patience)))
+	harness.Must(t, conn.SetDeadline(time.Now().Add(harness.Patience)))
 	return conn.(*net.TCPConn)
 }
 
 func readStatus(t *testing.T, conn net.Conn) int {
 	t.Helper()
 	resp, err := http.ReadResponse(bufio.NewReader(conn), nil)
-	must(t, err)
-	must(t, resp.Body.Close())
+	harness.Must(t, err)
+	harness.Must(t, resp.Body.Close())
 	return resp.StatusCode
 }

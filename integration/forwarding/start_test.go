@@ -61,10 +61,10 @@ func TestFailedStartSaysWhatToDoInOneLine(t *testing.T) {
 		{"--database-url= --listen=", "PORT=0", 2, "beyond loopback"},
 	} {
 		result := harness.Run(t, slices.Concat(p.Env(), usual, strings.Fields(c.env)), strings.Fields("serve "+c.args)...)
-		equal(t, c.args+": exit code", result.Code, c.code)
-		equal(t, c.args+": lines in "+result.Stderr, strings.Count(result.Stderr, "\n"), 1)
-		holds(t, c.args, result.Stderr, c.says)
-		lacks(t, c.args, result.Stderr+result.Stdout, "hush", otherKey, harness.AdminToken)
+		harness.Equal(t, c.args+": exit code", result.Code, c.code)
+		harness.Equal(t, c.args+": lines in "+result.Stderr, strings.Count(result.Stderr, "\n"), 1)
+		harness.Holds(t, c.args, result.Stderr, c.says)
+		harness.Lacks(t, c.args, result.Stderr+result.Stdout, "hush", otherKey, harness.AdminToken)
 	}
 }
 
@@ -93,9 +93,9 @@ func TestOnePortServesBothAndGuardsMetrics(t *testing.T) {
 	t.Parallel()
 	address := freeAddress(t)
 	b, p := start(t, harness.BrokerOptions{}, "--listen", address, "--admin-listen", strings.Replace(address, "127.0.0.1", "localhost", 1))
-	equal(t, "the admin URL", p.AdminURL(), p.URL())
+	harness.Equal(t, "the admin URL", p.AdminURL(), p.URL())
 	p.Provision("a/b", "").Want(201)
-	equal(t, "the ID at the broker", b.Last(harness.Provision).Instance, "a/b")
+	harness.Equal(t, "the ID at the broker", b.Last(harness.Provision).Instance, "a/b")
 	p.AdminGet(harness.InstancePath("default", "a/b"))
 	p.Do("GET", "/api/v1/instances", "").Want(401)
 	p.Do("GET", "/metrics", "").Want(401)
@@ -110,7 +110,7 @@ func TestTLSCoversBothPortsAndIsRenewedAndNoTokenAdmitsNobody(t *testing.T) {
 	donor := httptest.NewTLSServer(http.NotFoundHandler())
 	defer donor.Close()
 	key, err := x509.MarshalPKCS8PrivateKey(donor.TLS.Certificates[0].PrivateKey)
-	must(t, err)
+	harness.Must(t, err)
 	p := harness.StartProxy(t, harness.ProxyOptions{
 		Broker: harness.NewBroker(t, harness.BrokerOptions{}),
 		Files: map[string]string{
@@ -120,11 +120,11 @@ func TestTLSCoversBothPortsAndIsRenewedAndNoTokenAdmitsNobody(t *testing.T) {
 		Args: []string{"--tls-cert", "cert.pem", "--tls-key", "key.pem", "--admin-token=", "--viewer-token="},
 	})
 	trusting := harness.Via(donor.Client())
-	holds(t, "the URLs", p.URL()[:6]+p.AdminURL()[:6], "https:https:")
+	harness.Holds(t, "the URLs", p.URL()[:6]+p.AdminURL()[:6], "https:https:")
 	p.Provision("db", "", trusting).Want(201)
 	p.Probe("/readyz", trusting).Want(200)
 	for _, token := range []string{"", harness.AdminToken} {
-		holds(t, "the refusal", p.Admin("GET", "/instances", "", trusting, harness.Bearer(token)).Want(401).Text("detail"), "--admin-token")
+		harness.Holds(t, "the refusal", p.Admin("GET", "/instances", "", trusting, harness.Bearer(token)).Want(401).Text("detail"), "--admin-token")
 	}
 	old := donor.Client().Transport.(*http.Transport).TLSClientConfig.Clone()
 	old.MinVersion, old.MaxVersion = tls.VersionTLS10, tls.VersionTLS11
@@ -135,13 +135,13 @@ func TestTLSCoversBothPortsAndIsRenewedAndNoTokenAdmitsNobody(t *testing.T) {
 	renewed := *donor.Certificate()
 	renewed.SerialNumber = big.NewInt(2)
 	der, err := x509.CreateCertificate(rand.Reader, &renewed, &renewed, renewed.PublicKey, donor.TLS.Certificates[0].PrivateKey)
-	must(t, err)
+	harness.Must(t, err)
 	p.WriteFile("cert.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})))
 	harness.Eventually(t, "the renewed certificate", func() bool {
 		// Only which certificate is shown matters here.
 		conn, err := tls.Dial("tcp", strings.TrimPrefix(p.URL(), "https://"), &tls.Config{InsecureSkipVerify: true})
-		must(t, err)
-		must(t, conn.Close())
+		harness.Must(t, err)
+		harness.Must(t, conn.Close())
 		return bytes.Equal(conn.ConnectionState().PeerCertificates[0].Raw, der)
 	})
 }
@@ -160,13 +160,13 @@ func TestShutdownFinishesRequestsInFlightUntilItsTimeout(t *testing.T) {
 	})
 	hold.Release()
 	answer, err := held()
-	must(t, err)
+	harness.Must(t, err)
 	answer.Want(201)
-	equal(t, "the exit code", p.Wait(), 0)
+	harness.Equal(t, "the exit code", p.Wait(), 0)
 
 	p.Options.Args = []string{"--shutdown-timeout", "100ms"}
 	p.Start()
-	equal(t, "the state", p.AdminGet(harness.InstancePath("default", "db")).Text("state"), "ready")
+	harness.Equal(t, "the state", p.AdminGet(harness.InstancePath("default", "db")).Text("state"), "ready")
 	hold = b.Hold(harness.Update)
 	held = inBackground(func() (harness.Answer, error) { return p.Try.Update("db", `{"size":2}`) })
 	hold.Arrived()
@@ -174,5 +174,5 @@ func TestShutdownFinishesRequestsInFlightUntilItsTimeout(t *testing.T) {
 	if answer, err := held(); err == nil {
 		t.Errorf("a request past the timeout got %s", answer)
 	}
-	holds(t, "the log", p.Logs(), "--shutdown-timeout ran out")
+	harness.Holds(t, "the log", p.Logs(), "--shutdown-timeout ran out")
 }

@@ -34,22 +34,22 @@ func TestFreshDumpOpensWhole(t *testing.T) {
 	hold.Arrived()
 	w.View = look(t, p)
 	p.Kill()
-	must(t, w.MadeAt.UnmarshalJSON([]byte(harness.SQL(t, url, `SELECT to_json(osbproxy_now())`)[0][0])))
+	harness.Must(t, w.MadeAt.UnmarshalJSON([]byte(harness.SQL(t, url, `SELECT to_json(osbproxy_now())`)[0][0])))
 
 	dump, err := exec.Command(testdb.Tool(t, "pg_dump"), "--column-inserts", "--no-owner", "--no-privileges", url).Output()
-	must(t, err)
+	harness.Must(t, err)
 	// What is left is plain SQL that any version loads, and that leaves a pooled session as it was.
 	dump = regexp.MustCompile(`(?m)^(\\|SET |SELECT pg_catalog.set_config|--).*\n|^\n`).ReplaceAll(dump, nil)
 	dump = fmt.Appendf(nil, "-- Made by TestFreshDumpOpensWhole, and sealed with the harness's key. Do not edit.\n%s", dump)
 	text, err := json.MarshalIndent(w, "", " ")
-	must(t, err)
+	harness.Must(t, err)
 
 	dir := t.TempDir()
 	if *update {
 		dir = "testdata"
 	}
 	base := filepath.Join(dir, "format-"+harness.SQL(t, url, `SELECT max(version_id) FROM osbproxy_migrations`)[0][0])
-	must(t, os.WriteFile(base+".sql", dump, 0o644))
-	must(t, os.WriteFile(base+".json", append(text, '\n'), 0o644))
+	harness.Must(t, os.WriteFile(base+".sql", dump, 0o644))
+	harness.Must(t, os.WriteFile(base+".json", append(text, '\n'), 0o644))
 	opensWhole(t, base)
 }

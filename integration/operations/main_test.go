@@ -12,13 +12,6 @@ import (
 
 func TestMain(m *testing.M) { os.Exit(harness.Main(m)) }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // run runs a command that must exit with code, and print every part.
 func run(t *testing.T, env []string, command string, code int, parts ...string) string {
 	t.Helper()
@@ -26,7 +19,7 @@ func run(t *testing.T, env []string, command string, code int, parts ...string) 
 	if r.Code != code {
 		t.Fatalf("%s exited with %d, want %d:\n%s%s", command, r.Code, code, r.Stdout, r.Stderr)
 	}
-	wantParts(t, r.Stdout+r.Stderr, parts...)
+	harness.Holds(t, "the text", r.Stdout+r.Stderr, parts...)
 	return strings.TrimSpace(r.Stdout)
 }
 
@@ -38,15 +31,6 @@ func refusesToStart(t *testing.T, opts harness.ProxyOptions, parts ...string) st
 	if code := p.Wait(); code != 1 {
 		t.Errorf("serve exited with %d, want 1", code)
 	}
-	wantParts(t, p.Logs(), parts...)
+	harness.Holds(t, "the text", p.Logs(), parts...)
 	return p.Logs()
-}
-
-func wantParts(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("%q is missing from:\n%s", part, text)
-		}
-	}
 }

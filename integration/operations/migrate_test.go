@@ -12,7 +12,7 @@ func TestMigrateNeedsNoKeyAndChangesNothingTheSecondTime(t *testing.T) {
 	url := testdb.New(t)
 	env := []string{"OSBPROXY_DATABASE_URL=" + url}
 	said := run(t, env, "migrate", 0)
-	wantParts(t, said, "format version "+harness.SQL(t, url, `SELECT max(version_id) FROM osbproxy_migrations`)[0][0])
+	harness.Holds(t, "the text", said, "format version "+harness.SQL(t, url, `SELECT max(version_id) FROM osbproxy_migrations`)[0][0])
 	before := harness.Dump(t, url)
 	run(t, env, "migrate", 0, said)
 	if after := harness.Dump(t, url); after != before {

@@ -72,21 +72,21 @@ func TestInterruptedRekeyResumesAndReachesEverySealedTable(t *testing.T) {
 
 	// The lock stops rekey part of the way through.
 	conn, err := pgx.Connect(t.Context(), url)
-	must(t, err)
+	harness.Must(t, err)
 	_, err = conn.Exec(t.Context(), `BEGIN; SELECT FROM credentials FOR UPDATE`)
-	must(t, err)
+	harness.Must(t, err)
 	env := slices.Concat(p.Env(), keys(newKey, oldKey))
 	var output bytes.Buffer
 	cmd := harness.Command(t, env, "rekey")
 	cmd.Stderr = &output
-	must(t, cmd.Start())
+	harness.Must(t, cmd.Start())
 	harness.Eventually(t, "rekey to pass the history", func() bool { return sealedWith(t, url, old)["operations"] == "0" })
-	must(t, cmd.Process.Signal(os.Interrupt))
+	harness.Must(t, cmd.Process.Signal(os.Interrupt))
 	if cmd.Wait() == nil {
 		t.Error("an interrupted rekey exited with 0")
 	}
-	wantParts(t, output.String(), "interrupted", "nothing is lost")
-	must(t, conn.Close(t.Context()))
+	harness.Holds(t, "the text", output.String(), "interrupted", "nothing is lost")
+	harness.Must(t, conn.Close(t.Context()))
 
 	refusesToStart(t, withKeys(p, newKey), wrongKey)
 	refusesToStart(t, withKeys(p, oldKey), wrongKey)
@@ -205,12 +205,12 @@ func TestGeneratedKeyOfThePrivatePostgresRotates(t *testing.T) {
 
 	file := filepath.Join(dir, "encryption-key")
 	generated, err := os.ReadFile(file)
-	must(t, err)
+	harness.Must(t, err)
 	fresh := run(t, nil, "keygen", 0)
-	must(t, os.WriteFile(file, []byte(fresh+"\n"+string(generated)), 0o600))
+	harness.Must(t, os.WriteFile(file, []byte(fresh+"\n"+string(generated)), 0o600))
 	p.Restart()
 	run(t, p.Env(), "rekey", 0, "Only the first key is needed")
-	must(t, os.WriteFile(file, []byte(fresh+"\n"), 0o600))
+	harness.Must(t, os.WriteFile(file, []byte(fresh+"\n"), 0o600))
 	p.Restart()
 
 	before.wantIn(t, p)

@@ -41,17 +41,17 @@ func TestDataOfEveryReleaseOpensWhole(t *testing.T) {
 func load(t *testing.T, base string) (url string, w witness) {
 	t.Helper()
 	text, err := os.ReadFile(base + ".json")
-	must(t, err)
+	harness.Must(t, err)
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.UseNumber()
-	must(t, decoder.Decode(&w))
+	harness.Must(t, decoder.Decode(&w))
 
 	dump, err := os.ReadFile(base + ".sql")
-	must(t, err)
+	harness.Must(t, err)
 	url = testdb.New(t)
 	conn, err := pgconn.Connect(t.Context(), url)
-	must(t, err)
-	must(t, errors.Join(conn.Exec(t.Context(), string(dump)).Close(), conn.Close(t.Context())))
+	harness.Must(t, err)
+	harness.Must(t, errors.Join(conn.Exec(t.Context(), string(dump)).Close(), conn.Close(t.Context())))
 	return url, w
 }
 

@@ -19,23 +19,23 @@ func TestUnionMergesPlansAndOutlivesAConflict(t *testing.T) {
 	p := start(t, sql(eu.Upstream("eu", inEU), rest.Upstream("rest")))
 
 	union := p.Catalog()
-	equal(t, "the plans", planIDs(union), "plan-small extra")
-	holds(t, "the union", string(union.Body), sized("small", "10"))
+	harness.Equal(t, "the plans", planIDs(union), "plan-small extra")
+	harness.Holds(t, "the union", string(union.Body), sized("small", "10"))
 	p.Provision("a", `{"region":"eu","size":11}`).Want(400).WantDescription("size", "10")
 	p.Provision("b", `{"region":"us","size":11}`).Want(201)
 	p.Provision("c", `{"region":"eu"}`, harness.Plan("extra")).Want(201)
-	equal(t, "provisions at the upstream without the plan", eu.Mutations(), 0)
+	harness.Equal(t, "provisions at the upstream without the plan", eu.Mutations(), 0)
 
 	rest.SetCatalog(strings.Replace(good, harness.ServiceID, "another-id", 1))
 	harness.Eventually(t, "the conflict", func() bool {
-		equal(t, "the catalog in conflict", string(p.Catalog().Want(200).Body), string(union.Body))
+		harness.Equal(t, "the catalog in conflict", string(p.Catalog().Want(200).Body), string(union.Body))
 		return strings.Contains(conditions(p, "sql"), `CatalogConflict=True/NameHasTwoIDs`)
 	})
 	p.Restart()
-	equal(t, "the catalog after a restart", string(p.Catalog().Want(200).Body), string(union.Body))
+	harness.Equal(t, "the catalog after a restart", string(p.Catalog().Want(200).Body), string(union.Body))
 	rest.SetCatalog(offering(false, "new"))
-	equal(t, "the mended catalog", planIDs(p.Catalog()), "plan-small new")
-	lacks(t, "the conditions", conditions(p, "sql"), "CatalogConflict")
+	harness.Equal(t, "the mended catalog", planIDs(p.Catalog()), "plan-small new")
+	harness.Lacks(t, "the conditions", conditions(p, "sql"), "CatalogConflict")
 }
 
 func TestLastGoodCatalogStandsInAndDelistedPlansKeepTheirSchemas(t *testing.T) {
@@ -52,13 +52,13 @@ func TestLastGoodCatalogStandsInAndDelistedPlansKeepTheirSchemas(t *testing.T) {
 
 	for _, bad := range []harness.Script{harness.Reply(500, "{}"), harness.Reply(200, "<html>"), harness.Reply(200, "{}"), harness.Reply(401, "{}"), harness.Drop()} {
 		b.Hook(func(harness.Call) harness.Script { return bad })
-		equal(t, "the catalog", string(p.Catalog().Want(200).Body), harness.DefaultCatalog(false))
+		harness.Equal(t, "the catalog", string(p.Catalog().Want(200).Body), harness.DefaultCatalog(false))
 	}
 	b.Hook(nil)
 
 	b.SetCatalog(offering(false, "fresh"))
 	harness.Eventually(t, "a provision to find the new plan", func() bool { return p.Provision("new", "", harness.Plan("fresh")).Want(201, 400).Status == 201 })
-	equal(t, "the catalog", planIDs(p.Catalog()), "fresh")
+	harness.Equal(t, "the catalog", planIDs(p.Catalog()), "fresh")
 	p.Restart()
 	p.Provision("late", "").Want(400).WantDescription("does not offer the plan")
 	p.Update("db", `{"region":"us"}`).Want(400).WantDescription("region")
@@ -67,7 +67,7 @@ func TestLastGoodCatalogStandsInAndDelistedPlansKeepTheirSchemas(t *testing.T) {
 
 	p.At("/picky").Provision("db", "", harness.Header("X-Broker-Api-Version", "2.14")).Want(201)
 	p.At("/picky").Catalog().Want(412).WantDescription("only 2.14")
-	holds(t, "the conditions", conditions(p, "picky"), "PlanNotFound=True", "db/huge")
+	harness.Holds(t, "the conditions", conditions(p, "picky"), "PlanNotFound=True", "db/huge")
 
 	broken.Hook(func(c harness.Call) harness.Script {
 		if c.Query.Has("page") {
@@ -96,9 +96,9 @@ func TestCatalogIsServedAndSecretsRotateWhileTheDatabaseIsDown(t *testing.T) {
 	p.Reload(config("new")).Want(200)
 	rest.SetCatalog(offering(false, "fresh"))
 	platform := p.At("", harness.Bearer("new"))
-	equal(t, "the catalog", planIDs(platform.Catalog()), "plan-small plan-large plan-free fresh")
+	harness.Equal(t, "the catalog", planIDs(platform.Catalog()), "plan-small plan-large plan-free fresh")
 	wantPause(t, platform.Provision("db", `{"region":"eu"}`), "database")
-	equal(t, "changes at the upstream", eu.Mutations(), 0)
+	harness.Equal(t, "changes at the upstream", eu.Mutations(), 0)
 
 	// A new name needs the database, so this reload waits for it.
 	p.WaitLogAfter(func() { p.WriteFile(harness.ConfigFile, config("new")+broker("more", rest.Upstream("only"))) }, "configuration refused")

@@ -20,13 +20,13 @@ import (
 // clientCertificate makes a self-signed certificate and its key, in PEM.
 func clientCertificate(t *testing.T) (cert, key string) {
 	public, private, err := ed25519.GenerateKey(rand.Reader)
-	must(t, err)
+	harness.Must(t, err)
 	template := &x509.Certificate{NotAfter: time.Now().Add(time.Hour), ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}}
 	template.Subject.CommonName = "osbproxy"
 	certDER, err := x509.CreateCertificate(rand.Reader, template, template, public, private)
-	must(t, err)
+	harness.Must(t, err)
 	keyDER, err := x509.MarshalPKCS8PrivateKey(private)
-	must(t, err)
+	harness.Must(t, err)
 	return string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certDER})), string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER}))
 }
 
@@ -63,11 +63,11 @@ func TestUpstreamsAreReachedByPrivateCAClientCertificateAndProxy(t *testing.T) {
 	for _, name := range []string{"private", "mutual", "proxied"} {
 		p.At("/"+name).Provision("db", "").Want(201)
 	}
-	equal(t, "provisions through the HTTP proxy", proxied.Load(), 1)
+	harness.Equal(t, "provisions through the HTTP proxy", proxied.Load(), 1)
 	for _, name := range []string{"untrusted", "anonymous"} {
 		wantPause(t, p.At("/"+name).Provision("other", ""), `"only"`)
 		waitCondition(t, p, name, "Ready=False/Unreachable")
 		p.WaitLog(`"broker":"`+name+`"`, "certificate")
 	}
-	lacks(t, "the configuration and the log", string(p.AdminGet("/config").Body)+p.Logs(), "hush", "PRIVATE KEY")
+	harness.Lacks(t, "the configuration and the log", string(p.AdminGet("/config").Body)+p.Logs(), "hush", "PRIVATE KEY")
 }

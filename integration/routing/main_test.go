@@ -74,38 +74,6 @@ func takeDown(t *testing.T, b *harness.Broker, p *harness.Proxy) {
 func wantPause(t *testing.T, answer harness.Answer, parts ...string) {
 	t.Helper()
 	answer.Want(503).WantDescription(parts...)
-	equal(t, "Retry-After", answer.Header.Get("Retry-After"), "5")
-	lacks(t, "the answer", string(answer.Body), "127.0.0.1")
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func equal[T comparable](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Errorf("%s: got %v, want %v", what, got, want)
-	}
-}
-
-func holds(t *testing.T, what, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("%s lacks %q: %.2000s", what, part, text)
-		}
-	}
-}
-
-func lacks(t *testing.T, what, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if strings.Contains(text, part) {
-			t.Errorf("%s holds %q: %.2000s", what, part, text)
-		}
-	}
+	harness.Equal(t, "Retry-After", answer.Header.Get("Retry-After"), "5")
+	harness.Lacks(t, "the answer", string(answer.Body), "127.0.0.1")
 }

@@ -48,35 +48,35 @@ func TestFaultyFileIsRefusedByCheckAndReloadWhileTrafficGoesOn(t *testing.T) {
 			faults += fmt.Sprintf("%s:%s: %s\n", harness.At(f, "file"), harness.At(f, "line"), harness.At(f, "message"))
 		}
 		code, output := check(t, p)
-		equal(t, "the exit code of check", code, 1)
+		harness.Equal(t, "the exit code of check", code, 1)
 		for _, text := range []string{faults, output} {
-			holds(t, "the faults", text, c.says...)
-			lacks(t, "the faults", text, "hush", harness.Password)
+			harness.Holds(t, "the faults", text, c.says...)
+			harness.Lacks(t, "the faults", text, "hush", harness.Password)
 		}
 		p.Provision(fmt.Sprint("db", i), `{"region":"eu"}`).Want(201)
 	}
-	equal(t, "provisions at the catch-all", rest.Mutations(), 0)
+	harness.Equal(t, "provisions at the catch-all", rest.Mutations(), 0)
 	view := p.AdminGet("/config")
-	equal(t, "the hash", view.Text("hash"), hash)
-	equal(t, "faults are shown", len(view.Items("faults")) > 0, true)
-	lacks(t, "the configuration", string(view.Body), harness.Password)
+	harness.Equal(t, "the hash", view.Text("hash"), hash)
+	harness.Equal(t, "faults are shown", len(view.Items("faults")) > 0, true)
+	harness.Lacks(t, "the configuration", string(view.Body), harness.Password)
 	before := p.Metrics()
-	equal(t, "the last reload", before.Sum("osbproxy_config_last_reload_successful"), 0)
+	harness.Equal(t, "the last reload", before.Sum("osbproxy_config_last_reload_successful"), 0)
 
 	p.Reload(path("parameters.no_such_key")).Want(200)
 	code, _ := check(t, p)
-	equal(t, "the exit code of check", code, 0)
+	harness.Equal(t, "the exit code of check", code, 0)
 	p.Provision("unmatched", `{"region":"eu"}`).Want(201)
-	equal(t, "provisions at the catch-all", rest.Mutations(), 1)
+	harness.Equal(t, "provisions at the catch-all", rest.Mutations(), 1)
 	after := p.Metrics()
-	equal(t, "the last reload", after.Sum("osbproxy_config_last_reload_successful"), 1)
-	equal(t, "the hash changed", after.Sum("osbproxy_config_hash") != before.Sum("osbproxy_config_hash"), true)
+	harness.Equal(t, "the last reload", after.Sum("osbproxy_config_last_reload_successful"), 1)
+	harness.Equal(t, "the hash changed", after.Sum("osbproxy_config_hash") != before.Sum("osbproxy_config_hash"), true)
 
 	p.Stop()
 	p.WriteFile(harness.ConfigFile, several)
 	p.Launch()
-	equal(t, "the exit code of a start", p.Wait(), 1)
-	lacks(t, "the log", p.Logs(), "hush", harness.Password)
+	harness.Equal(t, "the exit code of a start", p.Wait(), 1)
+	harness.Lacks(t, "the log", p.Logs(), "hush", harness.Password)
 }
 
 func TestFileMeansTheSameHoweverItIsSaved(t *testing.T) {
@@ -97,7 +97,7 @@ func TestFileMeansTheSameHoweverItIsSaved(t *testing.T) {
 		"variable": strings.Replace(clean, "password: 0123", "password: ${SQL_PASSWORD}", 1),
 		"json":     "{\n\t\"brokers\": [{\"name\": \"sql\", \"upstreams\": [{\"name\": \"eu\", \"url\": \"" + b.URL + `", "username": "broker-user", "password": "0123"}]}]}`,
 	} {
-		equal(t, name, p.Reload(text).Want(200).Text("hash"), hash)
+		harness.Equal(t, name, p.Reload(text).Want(200).Text("hash"), hash)
 		p.At("/sql", harness.Basic(harness.Username, "0123")).Provision(name, "").Want(201)
 	}
 }
@@ -112,8 +112,8 @@ func TestSignalSymlinkSwapAndSecretFileEachReload(t *testing.T) {
 		Config: "replaced by a link", Files: map[string]string{"v1/config": config("one"), "v2/config": config("two"), "secrets/cf": "first\n"},
 	})
 	link := func(target, name string) {
-		must(t, os.Symlink(target, filepath.Join(p.Dir, "link")))
-		must(t, os.Rename(filepath.Join(p.Dir, "link"), filepath.Join(p.Dir, name)))
+		harness.Must(t, os.Symlink(target, filepath.Join(p.Dir, "link")))
+		harness.Must(t, os.Rename(filepath.Join(p.Dir, "link"), filepath.Join(p.Dir, name)))
 	}
 	link("v1", "..data")
 	link("..data/config", harness.ConfigFile)
@@ -175,7 +175,7 @@ func TestHundredReloadsUnderLoadFailNoRequest(t *testing.T) {
 	hold.Arrived()
 	p.Reload(sql(moved.Upstream("only", "paused: true"))).Want(200)
 	hold.Release()
-	equal(t, "a request that began before the reload", <-status, 200)
+	harness.Equal(t, "a request that began before the reload", <-status, 200)
 }
 
 func TestRenamesAndRemovalsNeverStrandInstancesSilently(t *testing.T) {
@@ -187,7 +187,7 @@ func TestRenamesAndRemovalsNeverStrandInstancesSilently(t *testing.T) {
 	}
 	refused := func(config string, parts ...string) {
 		t.Helper()
-		holds(t, "the fault", p.Reload(config).Want(422).Text("faults", "0", "message"), parts...)
+		harness.Holds(t, "the fault", p.Reload(config).Want(422).Text("faults", "0", "message"), parts...)
 	}
 	refused(sql(eu.Upstream("europe"), rest.Upstream("rest")), `"sql/eu" has 2 instances`, "previous_names: [eu]", "removed: [sql/eu]")
 	refused("brokers:\n"+broker("db", rest.Upstream("rest")), `"sql" has 3 instances`)
@@ -197,23 +197,23 @@ func TestRenamesAndRemovalsNeverStrandInstancesSilently(t *testing.T) {
 	p.Reload(renamed).Want(200)
 	p.Update("a", `{"region":"eu","size":2}`).Want(200)
 	harness.SameJSON(t, eu.Last(harness.Update).Parameters(), `{"size":2}`)
-	equal(t, "the upstream", p.AdminGet(harness.InstancePath("db", "a")).Text("upstream"), "europe")
+	harness.Equal(t, "the upstream", p.AdminGet(harness.InstancePath("db", "a")).Text("upstream"), "europe")
 
 	without := "brokers:\n" + broker("db, path: /", rest.Upstream("rest", "adopts: true"))
 	p.Reload("removed: [db/europe]\n" + without).Want(200)
 	for _, answer := range []harness.Answer{p.Update("a", `{"size":3}`), p.Provision("a", ""), p.Bind("a", "app", ""), p.Deprovision("a")} {
 		wantPause(t, answer, `"europe"`)
 	}
-	equal(t, "changes at the remaining upstream", rest.Mutations(), 1)
+	harness.Equal(t, "changes at the remaining upstream", rest.Mutations(), 1)
 	p.Reload("removed: [db]\nbrokers:\n" + broker("other", rest.Upstream("rest"))).Want(200)
 	wantPause(t, p.Deprovision("c"), `"db"`, "removed")
 
 	p.Stop()
 	p.WriteFile(harness.ConfigFile, without)
 	p.Launch()
-	equal(t, "the exit code of a start that would strand", p.Wait(), 1)
+	harness.Equal(t, "the exit code of a start that would strand", p.Wait(), 1)
 	p.WriteFile(harness.ConfigFile, renamed)
 	p.Start()
 	p.Deprovision("a").Want(200)
-	equal(t, "the delete at eu", eu.Last(harness.Deprovision).Instance, "a")
+	harness.Equal(t, "the delete at eu", eu.Last(harness.Deprovision).Instance, "a")
 }

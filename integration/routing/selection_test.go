@@ -29,31 +29,31 @@ func TestMostSpecificMatchWinsAndPlacementIsForLife(t *testing.T) {
 		{"no-parameters", "", "rest", rest, large},
 	} {
 		p.Provision(c.id, c.parameters, c.option).Want(201)
-		equal(t, c.id+" is at its upstream", c.at.Has(c.id), true)
-		equal(t, c.id, p.AdminGet(harness.InstancePath("sql", c.id)).Text("upstream"), c.upstream)
+		harness.Equal(t, c.id+" is at its upstream", c.at.Has(c.id), true)
+		harness.Equal(t, c.id, p.AdminGet(harness.InstancePath("sql", c.id)).Text("upstream"), c.upstream)
 	}
 	p.Provision("tie", `{"region":"eu"}`, harness.Field("context", `{"namespace":"n"}`)).Want(400).WantDescription(`"eu"`, `"team"`)
 
 	route := p.Admin("POST", "/brokers/sql/route", `{"service_id":"service-db","plan_id":"plan-small","parameters":{"region":"eu"}}`).Want(200)
-	equal(t, "the route", route.Text("upstream"), "eu")
-	holds(t, "why the catch-all lost", route.Text("candidates", "0", "reason"), "eu matches with 1 term")
-	holds(t, "why never lost", route.Text("candidates", "3", "reason"), "no_such_key", "does not hold")
+	harness.Equal(t, "the route", route.Text("upstream"), "eu")
+	harness.Holds(t, "why the catch-all lost", route.Text("candidates", "0", "reason"), "eu matches with 1 term")
+	harness.Holds(t, "why never lost", route.Text("candidates", "3", "reason"), "no_such_key", "does not hold")
 	p.Admin("POST", "/brokers/sql/route", `{}`).Want(400)
 	p.Admin("POST", "/brokers/none/route", `{}`).Want(404)
-	equal(t, "provisions", eu.Mutations()+big.Mutations()+rest.Mutations(), 5)
+	harness.Equal(t, "provisions", eu.Mutations()+big.Mutations()+rest.Mutations(), 5)
 
 	p.Reload(sql(rest.Upstream("rest", inEU), eu.Upstream("eu", "match: [{path: parameters.region, operator: In, values: [mars]}]"), big.Upstream("big", "match: [{path: context.x, operator: Exists}]"))).Want(200)
-	lacks(t, "the refusal", string(p.Provision("none", `{"region":"hush"}`).Want(400).WantDescription(`"rest"`, `"eu"`, `"big"`).Body), "hush")
+	harness.Lacks(t, "the refusal", string(p.Provision("none", `{"region":"hush"}`).Want(400).WantDescription(`"rest"`, `"eu"`, `"big"`).Body), "hush")
 	const id = "one-term"
 	p.Provision(id, `{"region":"eu","size":20}`).Want(200)
 	eu.Next(harness.Update, harness.GoAsync(harness.Async{Polls: 1, Token: "op"}))
 	p.Update(id, `{"size":30}`).Want(202)
-	equal(t, "the poll", p.Poll(id, harness.Operation("op")).Want(200).Text("state"), "succeeded")
+	harness.Equal(t, "the poll", p.Poll(id, harness.Operation("op")).Want(200).Text("state"), "succeeded")
 	p.GetInstance(id).Want(200)
-	equal(t, "the secret is from eu", eu.IsLive(p.Bind(id, "app", "").Want(201).Secret()), true)
+	harness.Equal(t, "the secret is from eu", eu.IsLive(p.Bind(id, "app", "").Want(201).Secret()), true)
 	p.GetBinding(id, "app").Want(200)
 	p.Do("POST", "/v2/service_instances/"+id+"/backup", "")
-	equal(t, "extensions at eu", eu.Count(harness.Other), 1)
+	harness.Equal(t, "extensions at eu", eu.Count(harness.Other), 1)
 	p.Unbind(id, "app").Want(200)
 	p.Deprovision(id).Want(200)
 	for _, call := range append(rest.Calls(), big.Calls()...) {
@@ -62,7 +62,7 @@ func TestMostSpecificMatchWinsAndPlacementIsForLife(t *testing.T) {
 		}
 	}
 	p.Provision(id, `{"region":"eu"}`).Want(201)
-	equal(t, "the same ID, made again, follows the new rules", rest.Has(id), true)
+	harness.Equal(t, "the same ID, made again, follows the new rules", rest.Has(id), true)
 }
 
 func TestWorkWaitsForItsUpstreamAndNeverGoesElsewhere(t *testing.T) {
@@ -81,30 +81,30 @@ func TestWorkWaitsForItsUpstreamAndNeverGoesElsewhere(t *testing.T) {
 	wantPause(t, p.Catalog(), `"eu"`)
 	wantPause(t, p.Provision("first", toEU), `"eu"`, "since 20")
 	wantPause(t, p.At("/named").Provision("named", "", harness.Plan("only-eu")), `"eu"`)
-	holds(t, "the conditions", conditions(p, "sql"), `Ready=False/Unreachable: Upstream "eu"`)
+	harness.Holds(t, "the conditions", conditions(p, "sql"), `Ready=False/Unreachable: Upstream "eu"`)
 	p.Provision("us-1", `{"region":"us"}`).Want(201)
 	eu.Up()
 	// A retry may join a fetch that began while the upstream was down.
 	harness.Eventually(t, "the retry to land", func() bool { return p.Provision("first", toEU).Want(201, 503).Status == 201 })
 	waitCondition(t, p, "named", "Ready=True") // by the background refresh alone
 	p.At("/named").Provision("named", "", harness.Plan("only-eu")).Want(201)
-	equal(t, "the catalog", planIDs(p.Catalog()), whole)
+	harness.Equal(t, "the catalog", planIDs(p.Catalog()), whole)
 
 	takeDown(t, eu, p)
 	wantPause(t, p.Provision("second", toEU), `"eu"`, "since 20")
 	wantPause(t, p.Update("first", `{"a":1}`), `"eu"`)
-	equal(t, "the catalog with eu down", planIDs(p.Catalog()), whole)
-	holds(t, "the conditions", conditions(p, "sql"), "CatalogStale=True")
+	harness.Equal(t, "the catalog with eu down", planIDs(p.Catalog()), whole)
+	harness.Holds(t, "the conditions", conditions(p, "sql"), "CatalogStale=True")
 	p.Provision("us-2", `{"region":"us"}`).Want(201)
 	metrics := p.Metrics()
-	equal(t, "eu is up", metrics.Sum("osbproxy_upstream_up", "broker=sql", "upstream=eu"), 0)
-	equal(t, "rest is up", metrics.Sum("osbproxy_upstream_up", "broker=sql", "upstream=rest"), 1)
-	equal(t, "catalog ages", len(metrics.Select("osbproxy_catalog_age_seconds", "broker=sql")), 2)
+	harness.Equal(t, "eu is up", metrics.Sum("osbproxy_upstream_up", "broker=sql", "upstream=eu"), 0)
+	harness.Equal(t, "rest is up", metrics.Sum("osbproxy_upstream_up", "broker=sql", "upstream=rest"), 1)
+	harness.Equal(t, "catalog ages", len(metrics.Select("osbproxy_catalog_age_seconds", "broker=sql")), 2)
 
 	rest.Down()
 	p.Restart()
 	p.Probe("/readyz").Want(200)
-	equal(t, "the catalog after a start with all down", planIDs(p.Catalog()), whole)
+	harness.Equal(t, "the catalog after a start with all down", planIDs(p.Catalog()), whole)
 	rest.Up()
 	eu.Up()
 	p.Provision("second", toEU).Want(201)
@@ -119,13 +119,13 @@ func TestWorkWaitsForItsUpstreamAndNeverGoesElsewhere(t *testing.T) {
 	} {
 		wantPause(t, answer, `"eu"`, "paused since")
 	}
-	equal(t, "calls to a paused upstream", eu.Count()-eu.Count(harness.Catalog), before)
-	equal(t, "the catalog with eu paused", planIDs(p.Catalog()), whole)
-	holds(t, "the conditions", conditions(p, "sql"), "Ready=False/Paused")
+	harness.Equal(t, "calls to a paused upstream", eu.Count()-eu.Count(harness.Catalog), before)
+	harness.Equal(t, "the catalog with eu paused", planIDs(p.Catalog()), whole)
+	harness.Holds(t, "the conditions", conditions(p, "sql"), "Ready=False/Paused")
 	p.Reload(config()).Want(200)
 	p.Provision("third", toEU).Want(201)
-	equal(t, "provisions at eu", eu.Count(harness.Provision), 4)
-	equal(t, "changes at the catch-all", rest.Mutations(), 2)
+	harness.Equal(t, "provisions at eu", eu.Count(harness.Provision), 4)
+	harness.Equal(t, "changes at the catch-all", rest.Mutations(), 2)
 }
 
 func TestBrokersKeepTheirCallersApartAndAHungUpstreamHoldsNobodyElse(t *testing.T) {
@@ -144,10 +144,10 @@ func TestBrokersKeepTheirCallersApartAndAHungUpstreamHoldsNobodyElse(t *testing.
 		a.Catalog(caller).Want(401)
 	}
 	b.Provision("db", "").Want(201)
-	equal(t, "the upstream's path", rest.Last(harness.Provision).Path, "/base/v2/service_instances/db")
-	equal(t, "the upstream's credentials", rest.Last(harness.Provision).Header.Get("Authorization"), "Bearer upstream-token")
+	harness.Equal(t, "the upstream's path", rest.Last(harness.Provision).Path, "/base/v2/service_instances/db")
+	harness.Equal(t, "the upstream's credentials", rest.Last(harness.Provision).Header.Get("Authorization"), "Bearer upstream-token")
 	p.Admin("GET", harness.InstancePath("a", "db"), "").Want(404)
-	equal(t, "the brokers", len(p.AdminGet("/brokers").Items()), 2)
+	harness.Equal(t, "the brokers", len(p.AdminGet("/brokers").Items()), 2)
 
 	// More calls hang than the proxy has database connections.
 	const calls = 40
@@ -162,10 +162,10 @@ func TestBrokersKeepTheirCallersApartAndAHungUpstreamHoldsNobodyElse(t *testing.
 	hung.WaitCall(harness.Provision, calls)
 	a.Provision("us", `{"region":"us"}`).Want(201)
 	b.Update("db", `{"size":1}`).Want(200)
-	equal(t, "calls that ended early", len(statuses), 0)
+	harness.Equal(t, "calls that ended early", len(statuses), 0)
 	for _, hold := range holdsBy {
 		hold.Release()
-		equal(t, "a released call", <-statuses, 201)
+		harness.Equal(t, "a released call", <-statuses, 201)
 	}
 }
 
@@ -182,11 +182,11 @@ func TestUnknownInstanceIsFoundAndOnlySuccessPlacesIt(t *testing.T) {
 
 	one.Seed("by-plan", "only-one", "{}")
 	p.Update("by-plan", `{"a":1}`, harness.Plan("only-one")).Want(200)
-	equal(t, "placed by its plan", placed("sql", "by-plan"), "one")
-	equal(t, "searches at the other", two.Count(harness.GetInstance), 0)
+	harness.Equal(t, "placed by its plan", placed("sql", "by-plan"), "one")
+	harness.Equal(t, "searches at the other", two.Count(harness.GetInstance), 0)
 	two.Seed("by-get", harness.PlanSmall, "{}")
 	p.Bind("by-get", "app", "").Want(201)
-	equal(t, "placed by GET", placed("sql", "by-get"), "two")
+	harness.Equal(t, "placed by GET", placed("sql", "by-get"), "two")
 
 	p.Deprovision("nowhere").Want(410)
 	p.Update("nowhere", `{"a":1}`).Want(404)
@@ -194,7 +194,7 @@ func TestUnknownInstanceIsFoundAndOnlySuccessPlacesIt(t *testing.T) {
 	two.Seed("hidden", harness.PlanSmall, "{}")
 	takeDown(t, two, p)
 	wantPause(t, p.Deprovision("hidden"), `"two"`)
-	equal(t, "deletes at the upstream that is up", one.Count(harness.Deprovision), 0)
+	harness.Equal(t, "deletes at the upstream that is up", one.Count(harness.Deprovision), 0)
 	two.Up()
 	p.Deprovision("hidden").Want(200)
 
@@ -210,12 +210,12 @@ func TestUnknownInstanceIsFoundAndOnlySuccessPlacesIt(t *testing.T) {
 	right.Next(harness.Provision, harness.Reply(400, "{}"))
 	blind.Provision("refused", `{"region":"eu"}`).Want(400)
 	blind.Deprovision("refused").Want(410)
-	equal(t, "the clean-up at the upstream aimed at", right.Last(harness.Deprovision).Instance, "refused")
+	harness.Equal(t, "the clean-up at the upstream aimed at", right.Last(harness.Deprovision).Instance, "refused")
 
 	p.Reload(config("false", "true")).Want(200)
 	blind.Update("old", `{"size":1}`).Want(200)
 	blind.Deprovision("older").Want(200)
 	p.Reload(config("true", "false")).Want(200)
 	blind.Update("old", `{"size":2}`).Want(200)
-	equal(t, "placed by a success", placed("blind", "old"), "right")
+	harness.Equal(t, "placed by a success", placed("blind", "old"), "right")
 }

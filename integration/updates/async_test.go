@@ -30,15 +30,15 @@ func TestAsynchronousUpdates(t *testing.T) {
 				harness.SameJSON(s.t, s.b.Last(harness.Update).Parameters(), `{"size":20}`)
 				s.wantRecorded("state", `"failed"`)
 			}
-			equal(s.t, "updates", s.b.Count(harness.Update), 2)
+			harness.Equal(s.t, "updates", s.b.Count(harness.Update), 2)
 			s.forwards(standard, `{"size":10}`)
 		}},
 		scenario{name: "the same update gets the same 202, and another one ConcurrencyError", run: func(s *site) {
 			s.create(standard)
 			s.begins(harness.Async{Token: "t"}, `{"size":20,"backups":true}`)
-			equal(s.t, "the operation", s.answersItself(202, `{"backups":true, "size":20}`).Text("operation"), "t")
-			equal(s.t, "the error", s.answersItself(422, `{"size":20,"backups":true}`, harness.Sync()).Text("error"), "AsyncRequired")
-			equal(s.t, "the error", s.answersItself(422, `{"size":10}`).Text("error"), "ConcurrencyError")
+			harness.Equal(s.t, "the operation", s.answersItself(202, `{"backups":true, "size":20}`).Text("operation"), "t")
+			harness.Equal(s.t, "the error", s.answersItself(422, `{"size":20,"backups":true}`, harness.Sync()).Text("error"), "AsyncRequired")
+			harness.Equal(s.t, "the error", s.answersItself(422, `{"size":10}`).Text("error"), "ConcurrencyError")
 		}},
 		scenario{name: "another update finds out that the operation has ended, and the end is replayed", run: func(s *site) {
 			s.create(standard)
@@ -129,7 +129,7 @@ func TestAsynchronousUpdates(t *testing.T) {
 			s.wantState("updating")
 			s.Deprovision(id).Want(200)
 			s.wantState("gone")
-			lacks(s.t, string(s.history().Body), `"pending"`)
+			harness.Lacks(s.t, "the text", string(s.history().Body), `"pending"`)
 		}},
 	)
 }
@@ -146,10 +146,10 @@ func TestAbandonedOperationIsFollowedAndItsEndReplayedByAnyReplica(t *testing.T)
 	s.awaitKey("size", "applied")
 
 	own := s.b.Last(harness.Poll)
-	equal(t, "the version of our poll", own.Header.Get("X-Broker-API-Version"), "2.15")
-	equal(t, "the plan of our poll", own.Query.Get("plan_id"), harness.PlanSmall)
+	harness.Equal(t, "the version of our poll", own.Header.Get("X-Broker-API-Version"), "2.15")
+	harness.Equal(t, "the plan of our poll", own.Query.Get("plan_id"), harness.PlanSmall)
 	s.polls("succeeded", op)
-	equal(t, "the plan", s.instance().Text("plan_id"), harness.PlanLarge)
+	harness.Equal(t, "the plan", s.instance().Text("plan_id"), harness.PlanLarge)
 }
 
 func TestOwnPollsHonourRetryAfterAndThePlansDeadline(t *testing.T) {
@@ -163,10 +163,10 @@ func TestOwnPollsHonourRetryAfterAndThePlansDeadline(t *testing.T) {
 	s.Provision("witness", "").Want(202)
 	s.advance(50 * time.Minute)
 	harness.Eventually(t, "the witness to be polled", func() bool { return s.admin(200, "GET", "/instances/witness", "").Text("state") == "ready" })
-	equal(t, "polls", s.b.Count(harness.Poll), 1)
+	harness.Equal(t, "polls", s.b.Count(harness.Poll), 1)
 
 	s.advance(30 * time.Minute)
-	equal(t, "the instance polled", s.b.WaitCall(harness.Poll, 2).Instance, id)
+	harness.Equal(t, "the instance polled", s.b.WaitCall(harness.Poll, 2).Instance, id)
 	s.wantKey("size", "pending", `10`)
 	s.advance(41 * time.Minute)
 	s.awaitKey("size", "uncertain")

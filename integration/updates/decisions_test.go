@@ -26,12 +26,12 @@ func TestDecisions(t *testing.T) {
 		scenario{name: "a withheld key warns, and drifts until the applied value returns", run: func(s *site) {
 			s.create(standard)
 			a := s.forwards(`{"region":"us","size":20}`, `{"size":20}`).WantDescription("region cannot be changed")
-			contains(s.t, warnings(a), "299 osbproxy", "region")
+			harness.Holds(s.t, "the text", warnings(a), "299 osbproxy", "region")
 			harness.SameJSON(s.t, s.instance().JSON("withheld"), `{"region":{"value":"us"}}`)
 			s.forwards(`{"region":"us","size":20}`, nothing).WantDescription("region", "unchanged: size")
 			s.answersItself(400, `{"region":"ap","size":20}`)
 			s.forwards(`{"region":"eu"}`, nothing)
-			equal(s.t, "drift", s.instance().Text("drift"), "false")
+			harness.Equal(s.t, "drift", s.instance().Text("drift"), "false")
 		}},
 		scenario{name: "a plan change or an upgrade carries a withheld key past refusal", run: func(s *site) {
 			s.create(standard)
@@ -51,15 +51,15 @@ func TestDecisions(t *testing.T) {
 			s.create(`{"n":1,"o":{"a":1,"b":2},"l":[1,2],"big":9007199254740992,"z":0}`, harness.Plan(harness.PlanFree))
 			s.forwards(`{"n":1.0,"o":{"b":2,"a":1},"l":[2,1],"big":9007199254740993,"z":null,"id":1234567890}`,
 				`{"l":[2,1],"big":9007199254740993,"z":null,"id":1234567890}`)
-			contains(s.t, string(s.b.Last(harness.Update).Body), "9007199254740993", "1234567890")
-			contains(s.t, string(s.instance().Body), "9007199254740993", "1234567890")
+			harness.Holds(s.t, "the text", string(s.b.Last(harness.Update).Body), "9007199254740993", "1234567890")
+			harness.Holds(s.t, "the text", string(s.instance().Body), "9007199254740993", "1234567890")
 			s.forwards(`{"big":9007199254740993,"z":null}`, nothing)
 		}},
 		scenario{name: "an update without parameters arrives as it was sent", policy: "empty_update: skip", run: func(s *site) {
 			s.create(standard)
 			for _, body := range []string{`{"service_id": "service-db"}`, `{"service_id": "service-db", "parameters": {}}`, `{"parameters": null, "service_id": "service-db"}`} {
 				s.Update(id, "", harness.Body(body)).Want(200)
-				equal(s.t, "the body", string(s.b.Last(harness.Update).Body), body)
+				harness.Equal(s.t, "the body", string(s.b.Last(harness.Update).Body), body)
 			}
 		}},
 		scenario{name: "the stored plan decides, and unknown fields pass", run: func(s *site) {
@@ -125,8 +125,8 @@ func TestPolicies(t *testing.T) {
 			s.b.Next(harness.Provision, harness.Extra(`{"dashboard_url":"https://d.example.com","metadata":{"labels":{"a":"b"}}}`))
 			s.create(standard)
 			a := s.answersItself(200, standard, harness.Plan(harness.PlanSmall)).WantDescription("unchanged: backups, region, size")
-			equal(s.t, "dashboard_url", a.Text("dashboard_url"), "https://d.example.com")
-			equal(s.t, "metadata", a.Text("metadata", "labels", "a"), "b")
+			harness.Equal(s.t, "dashboard_url", a.Text("dashboard_url"), "https://d.example.com")
+			harness.Equal(s.t, "metadata", a.Text("metadata", "labels", "a"), "b")
 			s.wantRecorded("state", `"skipped"`)
 		}},
 		scenario{name: "skip forwards whatever else differs or is in doubt", policy: "empty_update: skip", run: func(s *site) {
@@ -149,9 +149,9 @@ func TestPolicies(t *testing.T) {
 		}},
 		scenario{name: "undeclared_keys ignore only records", policy: "undeclared_keys: ignore", run: func(s *site) {
 			s.create(standard)
-			equal(s.t, "warnings", warnings(s.forwards(`{"region":"us"}`, nothing)), "")
+			harness.Equal(s.t, "warnings", warnings(s.forwards(`{"region":"us"}`, nothing)), "")
 			s.wantRecorded("decisions", `{"region":"withheld"}`)
-			equal(s.t, "drift", s.instance().Text("drift"), "true")
+			harness.Equal(s.t, "drift", s.instance().Text("drift"), "true")
 		}},
 		scenario{name: "updatable stands in for a schema", plans: "{service: db, plan: free, updatable: [size]}", run: func(s *site) {
 			s.create(standard, harness.Plan(harness.PlanFree))

@@ -24,7 +24,7 @@ func TestRevertAfterKillReachesBrokerFromAnotherReplica(t *testing.T) {
 	provision.Arrived()
 	hold, status := s.inFlight(`{"size":20}`)
 	s.proxy.Kill()
-	equal(t, "the status", status(), 0)
+	harness.Equal(t, "the status", status(), 0)
 	hold.Release()
 	provision.Release()
 
@@ -33,7 +33,7 @@ func TestRevertAfterKillReachesBrokerFromAnotherReplica(t *testing.T) {
 	other.forwards(standard, `{"size":10}`)
 	other.brokerHolds(standard)
 	other.Deprovision("half-made").Want(200)
-	equal(t, "the broker has the orphan", s.b.Has("half-made"), false)
+	harness.Equal(t, "the broker has the orphan", s.b.Has("half-made"), false)
 }
 
 func TestWriterThatOutlivesItsLeaseIsFenced(t *testing.T) {
@@ -44,7 +44,7 @@ func TestWriterThatOutlivesItsLeaseIsFenced(t *testing.T) {
 	s.advance(pastLease)
 	s.forwards(`{"size":30}`, `{"size":30}`)
 	hold.Release()
-	equal(t, "the late call's status", status(), 200)
+	harness.Equal(t, "the late call's status", status(), 200)
 	s.wantKey("size", "uncertain", `30`)
 	s.forwards(`{"size":30}`, `{"size":30}`)
 }
@@ -59,9 +59,9 @@ func TestWithoutPostgresNothingIsChangedAndServiceResumes(t *testing.T) {
 		s.Provision("new", standard), s.Update(id, `{"size":20}`), s.Update(id, ""), s.Deprovision(id),
 		s.Bind(id, "app", ""), s.Bind(id, "app", `{"alias":"a"}`), s.Unbind(id, "app"),
 	} {
-		equal(t, "has Retry-After", a.Want(503).Header.Get("Retry-After") != "", true)
+		harness.Equal(t, "has Retry-After", a.Want(503).Header.Get("Retry-After") != "", true)
 	}
-	equal(t, "changes that reached the broker", s.b.Count(harness.Provision, harness.Update, harness.Deprovision, harness.Bind, harness.Unbind), 1)
+	harness.Equal(t, "changes that reached the broker", s.b.Count(harness.Provision, harness.Update, harness.Deprovision, harness.Bind, harness.Unbind), 1)
 	s.Catalog().Want(200)
 	s.proxy.Probe("/readyz").Want(503)
 
@@ -80,7 +80,7 @@ func TestAnswerSurvivesLosingPostgresAfterTheCall(t *testing.T) {
 		hold, status := s.inFlight(parameters)
 		link.Cut()
 		hold.ReleaseWith(script)
-		equal(t, "the status", status(), want)
+		harness.Equal(t, "the status", status(), want)
 	}
 	recorded := func(state string) {
 		link.Restore()
@@ -118,8 +118,8 @@ func TestSigtermLetsACallInFlightFinish(t *testing.T) {
 		return err != nil
 	})
 	hold.Release()
-	equal(t, "the status", status(), 200)
-	equal(t, "the exit code", s.proxy.Wait(), 0)
+	harness.Equal(t, "the status", status(), 200)
+	harness.Equal(t, "the exit code", s.proxy.Wait(), 0)
 	s.proxy.Start()
 	s.wantKey("size", "applied", `20`)
 }
@@ -136,7 +136,7 @@ func TestRestoredBackupIsDistrusted(t *testing.T) {
 	s.b.Seed(id, harness.PlanSmall, `{"region":"eu","size":30,"backups":false}`)
 
 	result := harness.Run(t, s.proxy.Env(), "restored")
-	equal(t, "the exit code", result.Code, 0)
+	harness.Equal(t, "the exit code", result.Code, 0)
 	s.proxy.Start()
 	s.wantState("ready")
 	s.wantRecorded("state", `"uncertain"`)
@@ -144,9 +144,9 @@ func TestRestoredBackupIsDistrusted(t *testing.T) {
 	s.brokerHolds(standard)
 	s.wantKey("size", "applied", `10`)
 
-	equal(t, "the credential", s.admin(200, http.MethodGet, "/instances/db/credentials", "").Text("items", "0", "state"), "retired")
+	harness.Equal(t, "the credential", s.admin(200, http.MethodGet, "/instances/db/credentials", "").Text("items", "0", "state"), "retired")
 	s.Unbind(id, "app").Want(200)
-	equal(t, "the secret still works", s.b.IsLive(secret), true)
+	harness.Equal(t, "the secret still works", s.b.IsLive(secret), true)
 }
 
 func TestReplicasStartAtOnceAndShareBackgroundWork(t *testing.T) {
@@ -169,7 +169,7 @@ func TestReplicasStartAtOnceAndShareBackgroundWork(t *testing.T) {
 	// Less than a claim lasts, so that none is taken over.
 	harness.AdvanceClock(t, opts.DatabaseURL, 6*time.Second)
 	harness.Eventually(t, "every provision to be followed", func() bool { return len(replicas[0].AdminGet("/instances?state=ready").Items()) == instances })
-	equal(t, "polls", b.Count(harness.Poll), instances)
+	harness.Equal(t, "polls", b.Count(harness.Poll), instances)
 }
 
 func TestPruningTakesOldHistoryAndNothingInUse(t *testing.T) {

@@ -19,15 +19,15 @@ func TestCloudFoundry(t *testing.T) {
 			s.create(standard, harness.Field("context", `{"platform":"cloudfoundry","instance_name":"old"}`))
 			s.forwards(`{"size":20}`, `{"size":20}`, small)
 			s.forwards(`{}`, `{}`, small, harness.Field("context", `{"platform":"cloudfoundry","instance_name":"new"}`))
-			equal(s.t, "the name", s.instance().Text("name"), "new")
+			harness.Equal(s.t, "the name", s.instance().Text("name"), "new")
 			a := s.forwards(`{"size":20}`, nothing, small).WantDescription("unchanged: size")
-			lacks(s.t, string(a.Body), "operation")
+			harness.Lacks(s.t, "the text", string(a.Body), "operation")
 		}},
 		scenario{name: "polls a plan change with the old plan", run: func(s *site) {
 			s.create(standard)
 			op := s.begins(harness.Async{Polls: 1}, `{}`, harness.Plan(harness.PlanLarge))
 			s.polls("succeeded", op, small)
-			equal(s.t, "the plan", s.instance().Text("plan_id"), harness.PlanLarge)
+			harness.Equal(s.t, "the plan", s.instance().Text("plan_id"), harness.PlanLarge)
 		}},
 		scenario{name: "deletes after a failed provision, and never polls that", run: func(s *site) {
 			s.b.Next(harness.Provision, harness.Reply(500, `{}`), harness.ApplyThenReply(500, `{}`))
@@ -41,7 +41,7 @@ func TestCloudFoundry(t *testing.T) {
 		scenario{name: "is never sent a null operation", run: func(s *site) {
 			s.create(standard)
 			s.begins(harness.Async{NoToken: true}, `{"size":20}`)
-			lacks(s.t, string(s.answersItself(202, `{"size":20}`).Body), "operation")
+			harness.Lacks(s.t, "the text", string(s.answersItself(202, `{"size":20}`).Body), "operation")
 		}},
 	)
 }
@@ -55,11 +55,11 @@ func TestServiceCatalog(t *testing.T) {
 				InstanceID: id, ServiceID: harness.ServiceID, PlanID: harness.PlanSmall, OrganizationGUID: "org", SpaceGUID: "space",
 				Parameters: map[string]any{"region": "eu", "size": "10"},
 			})
-			equal(s.t, "the provision's error", err, nil)
+			harness.Equal(s.t, "the provision's error", err, nil)
 			s.b.Next(harness.Update, harness.ApplyThenReply(500, `{}`), harness.Reply(429, `{}`))
 			for _, fails := range []bool{true, true, false} {
 				_, err = client.UpdateInstance(&osb.UpdateInstanceRequest{InstanceID: id, ServiceID: harness.ServiceID, Parameters: map[string]any{"region": "eu", "size": "20"}})
-				equal(s.t, "the update failed", err != nil, fails)
+				harness.Equal(s.t, "the update failed", err != nil, fails)
 				harness.SameJSON(s.t, s.b.Last(harness.Update).Parameters(), `{"size":20}`)
 			}
 			s.wantKey("size", "applied", `20`)
@@ -81,7 +81,7 @@ func TestServiceCatalog(t *testing.T) {
 		scenario{name: "updates a plan that has left the catalog", run: func(s *site) {
 			s.create(standard)
 			s.b.SetCatalog(harness.CatalogOf(false, harness.PlanJSON(harness.PlanFree, "free", "")))
-			lacks(s.t, string(s.Catalog().Want(200).Body), harness.PlanSmall)
+			harness.Lacks(s.t, "the text", string(s.Catalog().Want(200).Body), harness.PlanSmall)
 			s.forwards(`{"region":"us","size":"20"}`, `{"size":20}`)
 		}},
 	)
@@ -105,7 +105,7 @@ func TestKorifiAndServiceManager(t *testing.T) {
 			s.b.Finish(id, harness.Succeeded)
 			s.Deprovision(id).Want(410)
 			s.wantState("gone")
-			lacks(s.t, string(s.history().Body), `"pending"`, `"uncertain"`)
+			harness.Lacks(s.t, "the text", string(s.history().Body), `"pending"`, `"uncertain"`)
 		}},
 		scenario{name: "Service Manager's signed context keeps its bytes", run: func(s *site) {
 			const signed = `{ "z": "\u00e9<>", "a": 1.0,  "signature": "c2ln" }`
@@ -113,7 +113,7 @@ func TestKorifiAndServiceManager(t *testing.T) {
 			s.create(`{"region":"eu","size":"10"}`)
 			s.forwards(`{"region":"eu","size":20}`, `{"size":20}`, harness.Plan(harness.PlanSmall))
 			for _, call := range s.b.Calls(harness.Provision, harness.Update) {
-				contains(s.t, string(call.Body), signed)
+				harness.Holds(s.t, "the text", string(call.Body), signed)
 			}
 		}},
 	)

@@ -85,11 +85,11 @@ func TestDeprovisions(t *testing.T) {
 			s.forwards(`{"region":"withheld-value","size":20}`, `{"size":20}`)
 			s.Deprovision(id).Want(200)
 			s.wantState("gone")
-			equal(s.t, "entries", len(s.history().Items()), 3)
-			lacks(s.t, string(s.history().Body)+string(s.instance().Body), "first-life", "withheld-value")
+			harness.Equal(s.t, "entries", len(s.history().Items()), 3)
+			harness.Lacks(s.t, "the text", string(s.history().Body)+string(s.instance().Body), "first-life", "withheld-value")
 			s.Deprovision(id).Want(410)
 			s.create(`{"region":"us"}`)
-			equal(s.t, "drift", s.instance().Text("drift"), "false")
+			harness.Equal(s.t, "drift", s.instance().Text("drift"), "false")
 			s.forwards(`{"region":"us","size":20}`, `{"size":20}`)
 		}},
 		scenario{name: "a poll's 404 is passed on, and only its 410 shows the instance gone", run: func(s *site) {
@@ -133,7 +133,7 @@ func TestDeprovisions(t *testing.T) {
 			s.b.Seed(id, harness.PlanSmall, standard)
 			s.polls("succeeded")
 			s.Deprovision(id).Want(200)
-			equal(s.t, "the broker has it", s.b.Has(id), false)
+			harness.Equal(s.t, "the broker has it", s.b.Has(id), false)
 			s.admin(404, http.MethodGet, "/instances/never", "")
 		}},
 	)

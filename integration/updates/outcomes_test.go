@@ -71,7 +71,7 @@ func TestOutcomes(t *testing.T) {
 		scenario{name: "a plan in doubt stays the last confirmed one, and going back resends every key", run: func(s *site) {
 			s.create(standard)
 			s.meets(harness.ApplyThenReply(500, `{}`), 500, "", harness.Plan(harness.PlanLarge))
-			equal(s.t, "the plan", s.instance().Text("plan_id"), harness.PlanSmall)
+			harness.Equal(s.t, "the plan", s.instance().Text("plan_id"), harness.PlanSmall)
 			s.forwards(standard, `{"size":10,"backups":true}`, harness.Plan(harness.PlanSmall))
 			s.forwards(standard, nothing, harness.Plan(harness.PlanSmall))
 		}},
@@ -80,7 +80,7 @@ func TestOutcomes(t *testing.T) {
 			ctx, hangUp := context.WithCancel(s.t.Context())
 			hold, status := s.inFlight(`{"size":20}`, harness.Context(ctx))
 			hangUp()
-			equal(s.t, "the status", status(), 0)
+			harness.Equal(s.t, "the status", status(), 0)
 			s.wantKey("size", "pending", `10`)
 			hold.Release()
 			s.awaitKey("size", "applied")
@@ -91,15 +91,15 @@ func TestOutcomes(t *testing.T) {
 			hold, status := s.inFlight(`{"size":20}`)
 			s.Bind(id, "app", `{"alias":"a"}`).Want(201)
 			hold.Release()
-			equal(s.t, "the status", status(), 200)
+			harness.Equal(s.t, "the status", status(), 200)
 			s.wantKey("size", "applied", `20`)
 		}},
 		scenario{name: "a request that waits too long for a call in flight gets ConcurrencyError", run: func(s *site) {
 			s.create(standard)
 			hold, status := s.inFlight(`{"size":20}`)
-			equal(s.t, "the error", s.answersItself(422, `{"size":30}`).Text("error"), "ConcurrencyError")
+			harness.Equal(s.t, "the error", s.answersItself(422, `{"size":30}`).Text("error"), "ConcurrencyError")
 			hold.Release()
-			equal(s.t, "the status", status(), 200)
+			harness.Equal(s.t, "the status", status(), 200)
 		}},
 	)
 }
@@ -110,7 +110,7 @@ func TestCallThatLandsLateIsRepairedUntilTenMinutesHavePassed(t *testing.T) {
 	s.create(standard)
 	s.reconfigure(scenario{upstream: "timeout: 1s"})
 	hold, status := s.inFlight(`{"size":20}`)
-	equal(t, "the status", status(), 504)
+	harness.Equal(t, "the status", status(), 504)
 	s.reconfigure(scenario{})
 
 	s.forwards(standard, `{"size":10}`)
@@ -144,6 +144,6 @@ func TestReplicasTakeTurnsAndAgreeWithTheBroker(t *testing.T) {
 			carried++
 		}
 	}
-	equal(t, "updates that carried the change common to all", carried, 1)
+	harness.Equal(t, "updates that carried the change common to all", carried, 1)
 	s.wantKey("size", "applied", fmt.Sprint(s.b.Instance(id).Parameters["size"]))
 }

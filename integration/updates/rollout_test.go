@@ -16,7 +16,7 @@ func TestAdoption(t *testing.T) {
 		scenario{name: "updatable keys are sent once, and a fixed key's first value is its baseline", run: func(s *site) {
 			s.b.Seed(id, harness.PlanSmall, standard)
 			s.forwards(standard, `{"size":10,"backups":true}`, wasSmall).WantDescription("region", "not forwarded")
-			equal(s.t, "adopted", s.instance().Text("adopted"), "true")
+			harness.Equal(s.t, "adopted", s.instance().Text("adopted"), "true")
 			s.forwards(standard, nothing)
 			s.answersItself(400, `{"region":"us"}`)
 		}},
@@ -27,14 +27,14 @@ func TestAdoption(t *testing.T) {
 		scenario{name: "a bind adopts", run: func(s *site) {
 			s.b.Seed(id, harness.PlanSmall, standard)
 			s.Bind(id, "app", "").Want(201)
-			equal(s.t, "the plan", s.instance().Text("plan_id"), harness.PlanSmall)
+			harness.Equal(s.t, "the plan", s.instance().Text("plan_id"), harness.PlanSmall)
 			s.forwards(`{"region":"eu","size":10}`, `{"size":10}`)
 		}},
 		scenario{name: "fetched values are never sent and cause no refusal", broker: harness.BrokerOptions{Retrievable: true}, policy: "send: merged, undeclared_keys: strict", run: func(s *site) {
 			s.b.Seed(id, harness.PlanLarge, `{"region":"***","size":10,"data":{"tier":"***"}}`)
 			s.forwards(`{"region":"eu","size":10}`, `{"size":10}`)
 			s.wantRecorded("decisions", `{"region":"unchanged","size":"uncertain"}`)
-			equal(s.t, "the plan", s.instance().Text("plan_id"), harness.PlanLarge)
+			harness.Equal(s.t, "the plan", s.instance().Text("plan_id"), harness.PlanLarge)
 		}},
 		scenario{name: "without a schema fetched values count as held", broker: harness.BrokerOptions{Retrievable: true}, run: func(s *site) {
 			s.b.Seed(id, harness.PlanFree, standard)
@@ -66,9 +66,9 @@ func TestOperatorsTools(t *testing.T) {
 			s.forwards(standard, `{"size":10}`)
 		}},
 		scenario{name: "import refuses what is misspelt, missing or busy", run: func(s *site) {
-			contains(s.t, s.admin(400, http.MethodPut, path, `{"service_id":"s","plan_id":"p","params":{}}`).Text("detail"), "params")
-			contains(s.t, s.admin(400, http.MethodPut, path, `{"service_id":"s"}`).Text("detail"), "plan_id")
-			contains(s.t, s.admin(400, http.MethodPut, path, `{"service_id":"s","plan_id":"p","upstream":"x"}`).Text("detail"), "upstream")
+			harness.Holds(s.t, "the text", s.admin(400, http.MethodPut, path, `{"service_id":"s","plan_id":"p","params":{}}`).Text("detail"), "params")
+			harness.Holds(s.t, "the text", s.admin(400, http.MethodPut, path, `{"service_id":"s"}`).Text("detail"), "plan_id")
+			harness.Holds(s.t, "the text", s.admin(400, http.MethodPut, path, `{"service_id":"s","plan_id":"p","upstream":"x"}`).Text("detail"), "upstream")
 			s.create(standard)
 			s.begins(harness.Async{}, `{"size":20}`)
 			s.admin(409, http.MethodPut, path, imported)
@@ -100,9 +100,9 @@ func TestOperatorsTools(t *testing.T) {
 			before := s.instance()
 			verdict := s.admin(200, http.MethodPost, path+"/preview?reveal=true", `{"parameters":`+parameters+`}`)
 			harness.SameJSON(s.t, verdict.JSON("forwarded"), `{"size":20}`)
-			contains(s.t, s.admin(200, http.MethodPost, path+"/preview", `{"parameters":{"region":"us"}}`).Text("errors", "0"), "region")
+			harness.Holds(s.t, "the text", s.admin(200, http.MethodPost, path+"/preview", `{"parameters":{"region":"us"}}`).Text("errors", "0"), "region")
 			harness.SameJSON(s.t, s.instance().Body, string(before.Body))
-			equal(s.t, "entries", len(s.history().Items()), 1)
+			harness.Equal(s.t, "entries", len(s.history().Items()), 1)
 			s.forwards(parameters, `{"size":20}`)
 			harness.SameJSON(s.t, verdict.JSON("decisions"), `{"region":"withheld","size":"changed","backups":"unchanged"}`)
 		}},
@@ -133,13 +133,13 @@ func TestObserveChangesNothingAndPreparesEnforce(t *testing.T) {
 	s.Provision("invalid", `{"size":"many"}`).Want(201)
 	for _, parameters := range []string{`{"region": "eu", "size": "20"}`, `{"region": "us"}`, `{"size": "many"}`, `{"size": "20"}`} {
 		a := s.forwards(parameters, parameters)
-		contains(t, string(s.b.Last(harness.Update).Body), parameters)
-		equal(t, "the answer", string(a.Body)+warnings(a), "{}")
+		harness.Holds(t, "the text", string(s.b.Last(harness.Update).Body), parameters)
+		harness.Equal(t, "the answer", string(a.Body)+warnings(a), "{}")
 	}
 	s.wantRecorded("observed", `true`)
 	report := s.admin(200, http.MethodGet, "/report", "")
-	equal(t, "updates observed", report.Text("plans", "0", "observed"), "4")
-	equal(t, "refusals", report.Text("plans", "0", "refusals"), "2")
+	harness.Equal(t, "updates observed", report.Text("plans", "0", "observed"), "4")
+	harness.Equal(t, "refusals", report.Text("plans", "0", "refusals"), "2")
 	harness.SameJSON(t, report.JSON("plans", "0", "keys"), `{
 		"region": {"decisions": {"unchanged": 1, "withheld": 1}, "refusals": 1},
 		"size": {"decisions": {"changed": 3}, "refusals": 1}}`)
@@ -155,14 +155,14 @@ func TestReadBack(t *testing.T) {
 			s.create(standard)
 			s.forwards(`{"size":20,"backups":true}`, `{"size":20}`)
 			s.awaitKey("backups", "uncertain")
-			contains(s.t, s.condition("ResetsOmittedKeys"), "db/small", "send: all")
+			harness.Holds(s.t, "the text", s.condition("ResetsOmittedKeys"), "db/small", "send: all")
 			s.forwards(`{"size":30,"backups":true}`, `{"size":30,"backups":true}`)
 		}},
 		scenario{name: "so is an asynchronous one", broker: harness.BrokerOptions{Retrievable: true, ResetOmitted: true}, policy: "send: all", run: func(s *site) {
 			s.create(standard)
 			s.polls("succeeded", s.begins(harness.Async{Polls: 1}, `{"size":20}`))
 			s.awaitKey("backups", "uncertain")
-			contains(s.t, s.condition("ResetsOmittedKeys"), "send: merged")
+			harness.Holds(s.t, "the text", s.condition("ResetsOmittedKeys"), "send: merged")
 		}},
 		scenario{name: "a broker that keeps them is read three times", broker: harness.BrokerOptions{Retrievable: true}, run: func(s *site) {
 			idle := func() bool {
@@ -174,8 +174,8 @@ func TestReadBack(t *testing.T) {
 				s.forwards(parameters, parameters)
 				harness.Eventually(s.t, "the background work to end", idle)
 			}
-			equal(s.t, "reads", s.b.Count(harness.GetInstance), 3)
-			equal(s.t, "the condition", s.condition("ResetsOmittedKeys"), "")
+			harness.Equal(s.t, "reads", s.b.Count(harness.GetInstance), 3)
+			harness.Equal(s.t, "the condition", s.condition("ResetsOmittedKeys"), "")
 			s.wantKey("backups", "applied", `true`)
 		}},
 	)

@@ -114,7 +114,7 @@ func (s *site) forwards(parameters, want string, opts ...harness.Option) harness
 	s.t.Helper()
 	before := s.b.Count(harness.Update)
 	a := s.Update(id, parameters, opts...).Want(200)
-	equal(s.t, "updates that reached the broker", s.b.Count(harness.Update)-before, 1)
+	harness.Equal(s.t, "updates that reached the broker", s.b.Count(harness.Update)-before, 1)
 	harness.SameJSON(s.t, s.b.Last(harness.Update).Parameters(), want)
 	return a
 }
@@ -124,7 +124,7 @@ func (s *site) answersItself(status int, parameters string, opts ...harness.Opti
 	s.t.Helper()
 	before := s.b.Count(harness.Update)
 	a := s.Update(id, parameters, opts...).Want(status)
-	equal(s.t, "updates that reached the broker", s.b.Count(harness.Update)-before, 0)
+	harness.Equal(s.t, "updates that reached the broker", s.b.Count(harness.Update)-before, 0)
 	return a
 }
 
@@ -144,7 +144,7 @@ func (s *site) begins(async harness.Async, parameters string, opts ...harness.Op
 func (s *site) polls(want string, opts ...harness.Option) harness.Answer {
 	s.t.Helper()
 	a := s.Poll(id, opts...).Want(200)
-	equal(s.t, "the operation's state", a.Text("state"), want)
+	harness.Equal(s.t, "the operation's state", a.Text("state"), want)
 	return a
 }
 
@@ -183,13 +183,13 @@ func (s *site) history() harness.Answer {
 
 func (s *site) wantState(want string) {
 	s.t.Helper()
-	equal(s.t, "the instance's state", s.instance().Text("state"), want)
+	harness.Equal(s.t, "the instance's state", s.instance().Text("state"), want)
 }
 
 func (s *site) wantKey(key, status, value string) {
 	s.t.Helper()
 	in := s.instance()
-	equal(s.t, "the status of "+key, in.Text("parameters", key, "status"), status)
+	harness.Equal(s.t, "the status of "+key, in.Text("parameters", key, "status"), status)
 	harness.SameJSON(s.t, in.JSON("parameters", key, "value"), value)
 }
 
@@ -233,28 +233,3 @@ func schemas(create, update string) harness.BrokerOptions {
 }
 
 func warnings(a harness.Answer) string { return strings.Join(a.Header.Values("Warning"), "\n") }
-
-func equal[T comparable](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Errorf("%s: got %v, want %v", what, got, want)
-	}
-}
-
-func contains(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("%q is missing from %q", part, text)
-		}
-	}
-}
-
-func lacks(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if strings.Contains(text, part) {
-			t.Errorf("%q should not be in %.2000q", part, text)
-		}
-	}
-}

@@ -35,24 +35,24 @@ func TestTypesAndValidation(t *testing.T) {
 		}},
 		scenario{name: "strict keeps an invalid request from the broker, and echoes no value", broker: broker, run: func(s *site) {
 			a := s.Provision(id, `{"size":4711,"bakups":true,"tags":"hunter2"}`).Want(400).WantDescription("size: must be at most 100", "did you mean backups", "tags:")
-			lacks(s.t, string(a.Body), "4711", "hunter2")
-			equal(s.t, "provisions", s.b.Count(harness.Provision), 0)
+			harness.Lacks(s.t, "the text", string(a.Body), "4711", "hunter2")
+			harness.Equal(s.t, "provisions", s.b.Count(harness.Provision), 0)
 			s.wantRecorded("state", `"refused"`)
 			s.wantRecorded("validation", `"failed"`)
 			s.create(`{"size":1}`)
 			s.answersItself(400, `{"size":"1.5"}`).WantDescription("size:")
 		}},
 		scenario{name: "warn forwards it with a warning", broker: broker, policy: "validation: warn", run: func(s *site) {
-			contains(s.t, warnings(s.Provision(id, `{"size":4711}`).Want(201)), "size: must be at most 100")
+			harness.Holds(s.t, "the text", warnings(s.Provision(id, `{"size":4711}`).Want(201)), "size: must be at most 100")
 			s.brokerHolds(`{"size":4711}`)
 			s.wantRecorded("state", `"succeeded"`)
 			s.wantRecorded("validation", `"failed"`)
-			contains(s.t, s.history().Text("items", "0", "warnings", "0"), "size")
+			harness.Holds(s.t, "the text", s.history().Text("items", "0", "warnings", "0"), "size")
 			s.forwards(`{"size":4711,"label":"x"}`, `{"label":"x"}`)
 			s.wantRecorded("validation", `"passed"`)
 		}},
 		scenario{name: "an undeclared key is forwarded with a warning", run: func(s *site) {
-			contains(s.t, warnings(s.Provision(id, `{"sise":1}`).Want(201)), "sise", "did you mean size")
+			harness.Holds(s.t, "the text", warnings(s.Provision(id, `{"sise":1}`).Want(201)), "sise", "did you mean size")
 			s.brokerHolds(`{"sise":1}`)
 		}},
 		scenario{name: "a null schema is none", broker: schemas("null", "null"), run: func(s *site) {
@@ -110,13 +110,13 @@ func TestUnusableSchemasAreReportedAndNeverFollowed(t *testing.T) {
 		"a huge bound":          `{"properties":{"size":{"maximum":1e999999}}}`,
 	} {
 		all = append(all, scenario{name: name, broker: schemas(schema, schema), run: func(s *site) {
-			contains(s.t, warnings(s.Provision(id, `{"region":"eu","size":"1"}`).Want(201)), "unusable")
+			harness.Holds(s.t, "the text", warnings(s.Provision(id, `{"region":"eu","size":"1"}`).Want(201)), "unusable")
 			s.forwards(`{"region":"us","size":"1"}`, `{"region":"us"}`).WantDescription("unusable")
 			s.wantRecorded("validation", `"unusable_schema"`)
-			contains(s.t, s.condition("UnusableSchema"), "create schema", "update schema", "db/small")
-			equal(s.t, "osbproxy_unusable_schemas", s.proxy.Metrics().Sum("osbproxy_unusable_schemas", "broker="+s.name), 2)
+			harness.Holds(s.t, "the text", s.condition("UnusableSchema"), "create schema", "update schema", "db/small")
+			harness.Equal(s.t, "osbproxy_unusable_schemas", s.proxy.Metrics().Sum("osbproxy_unusable_schemas", "broker="+s.name), 2)
 			s.Catalog().Want(200)
-			equal(s.t, "another plan's warnings", warnings(s.Provision("other", standard, harness.Plan(harness.PlanFree)).Want(201)), "")
+			harness.Equal(s.t, "another plan's warnings", warnings(s.Provision("other", standard, harness.Plan(harness.PlanFree)).Want(201)), "")
 		}})
 	}
 	play(t, all...)
@@ -139,7 +139,7 @@ func TestHostileValuesGetAClearRefusal(t *testing.T) {
 	} {
 		all = append(all, scenario{name: name, broker: broker, run: func(s *site) {
 			s.Provision(id, c.parameters).Want(400).WantDescription(c.fault)
-			equal(s.t, "provisions", s.b.Count(harness.Provision), 0)
+			harness.Equal(s.t, "provisions", s.b.Count(harness.Provision), 0)
 			s.create(`{"size":"3"}`)
 		}})
 	}
@@ -150,6 +150,6 @@ func TestOperatorsUnusableSchemaIsRefusedAtAdmission(t *testing.T) {
 	t.Parallel()
 	s := alone(t, scenario{files: map[string]string{"bad.json": `{"type":"date"}`}}, harness.ProxyOptions{})
 	a := s.proxy.Reload("brokers:\n" + scenario{plans: "{service: db, schemas: {update: bad.json}}"}.config(s.name, s.b)).Want(422)
-	contains(t, string(a.Body), "bad.json")
+	harness.Holds(t, "the text", string(a.Body), "bad.json")
 	s.create(standard)
 }
