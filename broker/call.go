@@ -113,13 +113,13 @@ func (b *Broker) count(entry *state.Operation) {
 // newEntry starts the history's entry for a request.
 func newEntry(in *state.Instance, req *osb.Request, kind state.Kind, planID string) *state.Operation {
 	return &state.Operation{
-		Instance: in.Key, Kind: kind, PlanID: storable(planID), BindingID: req.BindingID,
+		Instance: in.Key, Kind: kind, PlanID: planID, BindingID: req.BindingID,
 		Progress: state.Progress{ID: in.Clock.NewID()},
 		Facts:    state.Facts{Caller: req.Caller, Identity: clip(req.Identity()), RequestID: req.ID},
 	}
 }
 
-// storable returns an ID from a query, which nothing has checked, or "" if it can't be stored.
+// storable returns an ID that nothing has checked, or "" if it can't be stored.
 func storable(id string) string {
 	if osb.CheckID("", id) != nil {
 		return ""

@@ -17,8 +17,8 @@ func (b *Broker) Deprovision(ctx context.Context, req *osb.Request) (*osb.Answer
 			return nil, err
 		}
 		// Our own polls need these, also for an instance that we never knew.
-		in.ServiceID = cmp.Or(in.ServiceID, storable(req.Query("service_id")))
-		if planID := storable(req.Query("plan_id")); in.PlanID() == "" && planID != "" {
+		in.ServiceID = cmp.Or(in.ServiceID, req.Query("service_id"))
+		if planID := req.Query("plan_id"); in.PlanID() == "" && planID != "" {
 			in.Fields.Set(state.FieldPlan, planID)
 		}
 		return b.send(ctx, in, call{

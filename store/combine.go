@@ -153,7 +153,10 @@ func (s *Store) query(ctx context.Context, sql string, args []any, result func(p
 }
 
 // write commits one conditional statement, which must change a row.
-func (s *Store) write(instance state.Key, rank int, sql string, args []any) error {
+func (s *Store) write(ctx context.Context, instance state.Key, rank int, sql string, args []any) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
 	return s.writes.do(&statement{instance: instance, rank: rank, sql: sql, args: args, result: changedRow})
 }
 

@@ -122,7 +122,7 @@ func (s *Store) JoinCredential(ctx context.Context, c *state.Credential, b *stat
 		INSERT INTO operations (` + operationColumns + `)
 		SELECT $1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14 FROM b`
 	args := s.appendOperation(append(make([]any, 0, 16), c.Instance.Broker, c.Instance.ID), op, clock)
-	return s.write(c.Instance, onCredential, q, append(args, b.Digest, c.Version))
+	return s.write(ctx, c.Instance, onCredential, q, append(args, b.Digest, c.Version))
 }
 
 // LeaveCredential removes a binding. If it was the last,

@@ -116,7 +116,7 @@ func (s *Store) SaveInstance(ctx context.Context, in *state.Instance, change sta
 
 	var err error
 	if change.EndPending == nil && !change.Erase && !change.Retire {
-		err = s.write(in.Key, onInstance, sql, args)
+		err = s.write(ctx, in.Key, onInstance, sql, args)
 	} else {
 		err = s.transact(ctx, func(ctx context.Context, tx pgx.Tx) error {
 			if err := changed(tx.Exec(ctx, sql, args...)); err != nil {

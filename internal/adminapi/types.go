@@ -11,7 +11,10 @@ import (
 )
 
 // DefaultLimit and MaxLimit bound the items of a page.
-const DefaultLimit, MaxLimit = 100, 1000
+const (
+	DefaultLimit = 100
+	MaxLimit     = 1000
+)
 
 // List is one page, newest first. Next is the cursor of the following page, or "".
 type List[T any] struct {

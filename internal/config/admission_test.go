@@ -104,7 +104,7 @@ func TestWhatCanNeverWorkIsOneFaultWithLineAndFix(t *testing.T) {
 		{plan("values_files: [list]"), "list:1: values must be a map"},
 		{plan("values_files: [tab]"), "tab:2: a tab"},
 	} {
-		_, err := Load(save(t, t.TempDir(), c[0], files...))
+		_, err := NewWatcher(save(t, t.TempDir(), c[0], files...)).Load()
 		faults, ok := errors.AsType[*Faults](err)
 		if !ok || len(faults.List) != 1 || !strings.Contains(err.Error(), c[1]) || strings.Contains(err.Error(), "s3cret") {
 			t.Errorf("%s\ngave %v\nwant %s", c[0], err, c[1])
@@ -118,12 +118,12 @@ func TestEveryFaultIsListedAtOnceInOrder(t *testing.T) {
     name: sql
     upstreams:
       - &eu {name: eu, url: "https://a", token: a, timeout: 55}
-      - {<<: *eu, name: us, pased: true}
+      - {<<: *eu, name: us, pausd: true}
 `)
-	_, err := Load(path)
+	_, err := NewWatcher(path).Load()
 	want := path + ":2: mode must be one of enforce, observe\n" +
 		path + ":5: timeout has no unit; write 55s for seconds\n" +
-		path + `:6: unknown key "pased" in an upstream; did you mean paused?`
+		path + `:6: unknown key "pausd" in an upstream; did you mean paused?`
 	if err == nil || err.Error() != want {
 		t.Errorf("got\n%v\nwant\n%s", err, want)
 	}

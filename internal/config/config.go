@@ -69,11 +69,6 @@ type Upstream struct {
 	tlsFiles tlsFiles
 }
 
-// Load reads the file at path and those that it names. Its error is a *Faults.
-func Load(path string) (*Config, error) {
-	return newLoader(path).load()
-}
-
 // Single is the short form: one broker at "/" with one upstream, both named
 // "default". Platforms call it with the upstream's own credentials.
 func Single(rawURL, username, password string) (*Config, error) {

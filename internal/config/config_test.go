@@ -48,7 +48,7 @@ func save(t *testing.T, dir, text string, others ...string) string {
 
 func admit(t *testing.T, text string, others ...string) *Config {
 	t.Helper()
-	c, err := Load(save(t, t.TempDir(), text, others...))
+	c, err := NewWatcher(save(t, t.TempDir(), text, others...)).Load()
 	must(t, err)
 	return c
 }
@@ -239,7 +239,7 @@ func TestTheExampleLoadsAndShowsTheDefaults(t *testing.T) {
 	for _, name := range []string{"CF_PASSWORD", "K8S_TOKEN", "SQL_EU_PASSWORD", "CACHE_PASSWORD"} {
 		t.Setenv(name, "x")
 	}
-	c, err := Load("../../deploy/osbproxy.example.yaml")
+	c, err := NewWatcher("../../deploy/osbproxy.example.yaml").Load()
 	must(t, err)
 	if got := jsonOf(t, c.Brokers[0].Policy.View()); got != jsonOf(t, defaultPolicy().View()) {
 		t.Errorf("the example gives these as the defaults: %s", got)

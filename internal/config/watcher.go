@@ -25,8 +25,8 @@ func NewWatcher(path string) *Watcher {
 	return &Watcher{path: path}
 }
 
-// Load is the package's Load, remembering what it read or failed to read, also
-// when it refuses the configuration.
+// Load reads the file and those that it names. Its error is a *Faults. It
+// remembers what it read or failed to read, also when it refuses the configuration.
 func (w *Watcher) Load() (*Config, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()

@@ -61,10 +61,3 @@ func (p *Postgres) Crash() {
 	<-p.server.Done()
 	p.Stop()
 }
-
-// Restart is Stop, then Start.
-func (p *Postgres) Restart() {
-	p.t.Helper()
-	p.Stop()
-	p.Start()
-}
