@@ -76,7 +76,7 @@ func TestDemoCommandsWorkAsPrinted(t *testing.T) {
 	if err != nil {
 		t.Fatalf("%v:\n%s", err, out)
 	}
-	harness.Holds(t, "the text", string(out), want...)
+	contains(t, string(out), want...)
 
 	// With no flags the demo is found, but its token goes to no address that the user gives.
 	run(t, env, 0, "credentials").says("retired 3")

@@ -33,8 +33,17 @@ func run(t *testing.T, env []string, code int, args ...string) result {
 // says looks in both outputs, taking any run of white space for one space.
 func (r result) says(parts ...string) result {
 	r.t.Helper()
-	harness.Holds(r.t, "the text", r.Stdout+r.Stderr, parts...)
+	contains(r.t, r.Stdout+r.Stderr, parts...)
 	return r
+}
+
+func contains(t *testing.T, text string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if !strings.Contains(strings.Join(strings.Fields(text), " "), part) {
+			t.Errorf("%q is missing from:\n%s", part, text)
+		}
+	}
 }
 
 func (r result) hides(parts ...string) {
