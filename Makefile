@@ -8,8 +8,10 @@ LINT_VERSION := v2.15.0
 RACE := $(shell [ "$$(go env CGO_ENABLED)" = 1 ] && command -v "$$(go env CC)" >/dev/null && echo -race)
 # Most tests wait on processes rather than compute, so more run at once than there are cores.
 TEST := go test -count=1 -p 3 -parallel 6 -timeout 14m
+# All targets but `test` do without cgo, as the binary does, and so share one set of compiled packages.
+BUILT := CGO_ENABLED=0 OSBPROXY_TEST_BINARY=$(CURDIR)/bin/osbproxy $(TEST)
 # The tag marks tests that need more than Go, or take minutes.
-EXTRA := OSBPROXY_TEST_BINARY=$(CURDIR)/bin/osbproxy $(TEST) -tags extra
+EXTRA := $(BUILT) -tags extra
 FUZZTIME ?= 20s
 
 .PHONY: help build demo test lint vet fuzz chaos bench bench-growth bench-soak test-console test-prometheus test-deploy test-postgres test-dist dist clean
@@ -29,13 +31,13 @@ test: ## Run the tests that need only Go, with the race detector
 	OSBPROXY_TEST_BINARY=$(CURDIR)/bin/osbproxy.test $(TEST) $(RACE) ./...
 
 lint: $(TOOLS)/golangci-lint-$(LINT_VERSION)/golangci-lint ## Run golangci-lint on all code
-	$< run ./...
+	CGO_ENABLED=0 $< run ./...
 
 vet: ## Run go vet on all code
-	go vet -tags extra ./...
+	CGO_ENABLED=0 go vet -tags extra ./...
 
 $(TOOLS)/golangci-lint-$(LINT_VERSION)/golangci-lint:
-	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
+	CGO_ENABLED=0 GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
 
 fuzz: ## Fuzz the request parser, the YAML reader, the converter and the schema walker (FUZZTIME each)
 	@set -e; for file in $$(grep -rl '^func Fuzz' --include '*_test.go' internal); do \
@@ -68,8 +70,8 @@ test-deploy: build ## Test the Helm chart, Compose file and Cloud Foundry manife
 PG18_BIN ?= $(TOOLS)/pg18/bin
 test-postgres: build ## Run the integration tests through PgBouncer, and on the Postgres in PG18_BIN
 	@$(PG18_BIN)/postgres --version | grep ' 18\.' || { echo "Set PG18_BIN to the folder that holds Postgres 18's programs."; exit 1; }
-	OSBPROXY_TEST_PGBOUNCER=1 OSBPROXY_TEST_BINARY=$(CURDIR)/bin/osbproxy $(TEST) ./integration/... ./store/...
-	PATH="$(PG18_BIN):$$PATH" OSBPROXY_TEST_BINARY=$(CURDIR)/bin/osbproxy $(TEST) ./integration/... ./store/...
+	OSBPROXY_TEST_PGBOUNCER=1 $(BUILT) ./integration/... ./store/...
+	PATH="$(PG18_BIN):$$PATH" $(BUILT) ./integration/... ./store/...
 
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 dist: ## Build static archives and their checksums into dist/
