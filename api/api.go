@@ -109,7 +109,7 @@ func refusal(err error, log *slog.Logger, requestID string) *osb.Error {
 		return known
 	}
 	if errors.Is(err, context.Canceled) {
-		return osb.Unavailable("The request was cancelled.")
+		return osb.Cancelled()
 	}
 	log.Error("the database cannot be used", "request_id", requestID, "error", err)
 	return osb.Unavailable("The proxy cannot use its database, and does nothing that it cannot record. Try again shortly.")

@@ -128,7 +128,7 @@ func (be *backend) exchange(ctx context.Context, req *osb.Request, wantObject bo
 	be.broker.svc.metrics.UpstreamCall(be.broker.Name(), be.cfg.Name, time.Since(began))
 	if failure, ok := errors.AsType[*upstream.Error](err); ok {
 		if errors.Is(ctx.Err(), context.Canceled) {
-			return reply{err: osb.Unavailable("The request was cancelled."), fault: failure.Fault}
+			return reply{err: osb.Cancelled(), fault: failure.Fault}
 		}
 		return be.failed(req, failure, 0)
 	}

@@ -3,7 +3,6 @@ package broker
 import (
 	"cmp"
 	"context"
-	"errors"
 	"net/http"
 
 	"osbproxy/internal/osb"
@@ -76,7 +75,7 @@ func (d *binder) attempt(ctx context.Context) (answer *osb.Answer, err error) {
 		return nil, d.refuse(ctx, err)
 	case ctx.Err() != nil:
 		// The platform may have cleaned up already, and would never unbind what we add now.
-		return nil, osb.Unavailable("The request was cancelled.")
+		return nil, osb.Cancelled()
 	case c == nil:
 		return d.create(ctx)
 	}
@@ -143,9 +142,7 @@ func (d *binder) validated(ctx context.Context, forwarding bool) (*osb.Request, 
 
 // refuse records a refusal in the history and returns it.
 func (d *binder) refuse(ctx context.Context, refusal error) error {
-	if _, ok := errors.AsType[*osb.Error](refusal); ok {
-		d.entry.State, d.entry.Facts.Refusal, d.entry.Facts.Observed, d.entry.Detail.Forwarded = state.Refused, refusal.Error(), false, nil
-		d.record(ctx, d.entry, d.view.Instance.Clock)
-	}
+	d.entry.State, d.entry.Facts.Refusal, d.entry.Facts.Observed, d.entry.Detail.Forwarded = state.Refused, refusal.Error(), false, nil
+	d.record(ctx, d.entry, d.view.Instance.Clock)
 	return refusal
 }

@@ -47,7 +47,7 @@ type call struct {
 // connection is held in between, and a platform that hangs up cancels nothing.
 func (b *Broker) send(ctx context.Context, in *state.Instance, c call) (*osb.Answer, error) {
 	if err := ctx.Err(); err != nil {
-		return nil, osb.Unavailable("The request was cancelled.")
+		return nil, osb.Cancelled()
 	}
 	ctx = context.WithoutCancel(ctx)
 	settle := func(o state.Outcome) func(*state.Instance) (state.Change, bool) {
@@ -60,9 +60,6 @@ func (b *Broker) send(ctx context.Context, in *state.Instance, c call) (*osb.Ans
 		}
 	}
 
-	if in.Rest == state.Gone {
-		c.entry.Detail = state.Detail{}
-	}
 	if err := b.svc.store.SaveInstance(ctx, in, in.Begin(c.intent, c.entry, c.backend.lease())); err != nil {
 		if !errors.Is(err, store.ErrConflict) {
 			// The commit may have landed all the same, and would hold the lease for nothing.
@@ -96,9 +93,6 @@ func (b *Broker) send(ctx context.Context, in *state.Instance, c call) (*osb.Ans
 // refuse records a request that goes no further, and returns its 400.
 func (b *Broker) refuse(ctx context.Context, in *state.Instance, entry *state.Operation) error {
 	entry.State, entry.Detail.Forwarded = state.Refused, nil
-	if in.Rest == state.Gone {
-		entry.Detail = state.Detail{}
-	}
 	if err := b.svc.store.SaveInstance(ctx, in, state.Change{Record: entry}); err != nil {
 		return err
 	}

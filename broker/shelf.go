@@ -22,8 +22,6 @@ const (
 	recheckEvery = 3 * time.Second
 	// catalogPatience is how long a request waits for a catalog of which we have a copy.
 	catalogPatience = 5 * time.Second
-
-	newestMinor, oldestMinor = 17, 13
 )
 
 // shelf holds an upstream's last good catalog.
@@ -66,7 +64,7 @@ func (s *shelf) status() (fetchedAt, failingSince time.Time) {
 func (s *shelf) origin() osb.Origin {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return osb.Origin{Version: cmp.Or(s.version, fmt.Sprintf("2.%d", newestMinor))}
+	return osb.Origin{Version: cmp.Or(s.version, fmt.Sprintf("2.%d", osb.NewestMinor))}
 }
 
 // catalog returns the last good catalog, or nil if none has been seen.
@@ -81,7 +79,7 @@ func (be *backend) needCatalog(ctx context.Context) error {
 	select {
 	case <-f.done:
 	case <-ctx.Done():
-		return osb.Unavailable("The request was cancelled.")
+		return osb.Cancelled()
 	}
 	if be.catalog() != nil {
 		return nil
@@ -141,7 +139,7 @@ func (be *backend) refresh() *flight {
 		ctx := be.broker.svc.work.ctx
 		r := be.fetchCatalog(ctx, s.origin().Request(http.MethodGet, osb.CatalogPath))
 		// Some brokers take only the very version that they were written for.
-		for minor := newestMinor; r.status == http.StatusPreconditionFailed && minor >= oldestMinor; minor-- {
+		for minor := osb.NewestMinor; r.status == http.StatusPreconditionFailed && minor >= osb.OldestMinor; minor-- {
 			r = be.fetchCatalog(ctx, osb.Origin{Version: fmt.Sprintf("2.%d", minor)}.Request(http.MethodGet, osb.CatalogPath))
 		}
 		if f.err = r.err; r.err == nil && r.status != http.StatusOK {

@@ -142,14 +142,9 @@ func (c *combiner) roundTrip(ctx context.Context, all []*statement) error {
 	return results.Close()
 }
 
-// query runs one read. Like Store.read, it tries again after a lost connection.
+// query runs one read together with those of other requests.
 func (s *Store) query(ctx context.Context, sql string, args []any, result func(pgx.BatchResults) error) error {
-	err := s.reads.do(&statement{sql: sql, args: args, result: result})
-	if err == nil || ctx.Err() != nil || errors.Is(err, context.DeadlineExceeded) || !connectionLost(err) {
-		return err
-	}
-	s.pool.Reset()
-	return s.reads.do(&statement{sql: sql, args: args, result: result})
+	return s.reconnecting(ctx, func() error { return s.reads.do(&statement{sql: sql, args: args, result: result}) })
 }
 
 // write commits one conditional statement, which must change a row.

@@ -108,6 +108,10 @@ func (s *Store) SaveInstance(ctx context.Context, in *state.Instance, change sta
 		sql = insertInstance
 	}
 	if op := change.Record; op != nil {
+		if in.Rest == state.Gone {
+			// The history of an instance that is gone holds no values.
+			op.Detail = state.Detail{}
+		}
 		sql, args = "WITH i AS ("+sql+recordTail, s.appendOperation(args, op, in.Clock)
 	} else if p := change.Progress; p != nil {
 		sql = "WITH i AS (" + sql + progressTail

@@ -109,17 +109,22 @@ func (s *Store) Close() { s.pool.Close() }
 // PoolStats reports on the connection pool.
 func (s *Store) PoolStats() *pgxpool.Stat { return s.pool.Stat() }
 
-// read runs a read for a waiting caller. After a restart of Postgres the pool
-// is full of dead connections, so a failure empties it and earns one more try.
+// read runs a read for a waiting caller.
 func (s *Store) read(ctx context.Context, query func(context.Context) error) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	err := query(ctx)
-	if err == nil || ctx.Err() != nil || !connectionLost(err) {
+	return s.reconnecting(ctx, func() error { return query(ctx) })
+}
+
+// reconnecting runs a read. After a restart of Postgres the pool is full of
+// dead connections, so a failure empties it and earns one more try.
+func (s *Store) reconnecting(ctx context.Context, read func() error) error {
+	err := read()
+	if err == nil || ctx.Err() != nil || errors.Is(err, context.DeadlineExceeded) || !connectionLost(err) {
 		return err
 	}
 	s.pool.Reset()
-	return query(ctx)
+	return read()
 }
 
 func connectionLost(err error) bool {

@@ -31,6 +31,9 @@ func Unavailable(format string, args ...any) *Error {
 	return Errorf(http.StatusServiceUnavailable, format, args...)
 }
 
+// Cancelled is the answer to a caller that has hung up, for the log and the metrics.
+func Cancelled() *Error { return Unavailable("The request was cancelled.") }
+
 // Busy says that another operation is in the way.
 func Busy(description string) *Error {
 	return &Error{http.StatusUnprocessableEntity, "ConcurrencyError", description}

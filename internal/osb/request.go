@@ -23,6 +23,12 @@ const (
 	maxID      = 1024
 )
 
+// The API versions that calls of our own use: 2.NewestMinor down to 2.OldestMinor.
+const (
+	NewestMinor = 17
+	OldestMinor = 13
+)
+
 // CatalogPath is the path of the catalog under a broker's URL.
 const CatalogPath = "/v2/catalog"
 

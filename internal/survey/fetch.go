@@ -18,8 +18,6 @@ import (
 	"osbproxy/internal/upstream"
 )
 
-const newestMinor, oldestMinor = 17, 13
-
 // fetched is an upstream's catalog, or in err a clause that says what the upstream did instead.
 type fetched struct {
 	catalog *catalog.Catalog
@@ -68,7 +66,7 @@ func fetch(ctx context.Context, u *config.Upstream) fetched {
 func download(ctx context.Context, u *config.Upstream) (*catalog.Catalog, error) {
 	client := upstream.New(u)
 	// Some brokers take only the very version that they were written for.
-	for minor := newestMinor; minor >= oldestMinor; minor-- {
+	for minor := osb.NewestMinor; minor >= osb.OldestMinor; minor-- {
 		answer, err := client.Do(ctx, osb.Origin{Version: fmt.Sprintf("2.%d", minor)}.Request(http.MethodGet, osb.CatalogPath))
 		if err != nil {
 			return nil, fmt.Errorf("gave no catalog: %w; check its url, and that it is up", err)
@@ -87,5 +85,5 @@ func download(ctx context.Context, u *config.Upstream) (*catalog.Catalog, error)
 			return nil, fmt.Errorf("answered GET %s with status %d; check its url, which ends before /v2", osb.CatalogPath, answer.Status)
 		}
 	}
-	return nil, fmt.Errorf("takes no API version from 2.%d to 2.%d", oldestMinor, newestMinor)
+	return nil, fmt.Errorf("takes no API version from 2.%d to 2.%d", osb.OldestMinor, osb.NewestMinor)
 }
