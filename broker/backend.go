@@ -55,6 +55,10 @@ func (r reply) outcome(deleting bool) state.Outcome {
 		o.Result = state.NoAnswer
 	case upstream.Unreadable:
 		o.Result = state.InDoubt
+		if r.status == http.StatusAccepted {
+			// The broker is at work on an operation that we can't follow.
+			o.Result = state.NoAnswer
+		}
 	default:
 		o.Result = state.ResultOf(r.status, deleting)
 	}

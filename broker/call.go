@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"errors"
-	"net/http"
 	"strings"
 
 	"osbproxy/internal/jsonval"
@@ -73,10 +72,6 @@ func (b *Broker) send(ctx context.Context, in *state.Instance, c call) (*osb.Ans
 
 	r := c.backend.callLeased(ctx, c.request, c.intent.LeaseUntil.Sub(in.Clock.Now()))
 	o := r.outcome(c.entry.Kind == state.Deprovision)
-	if o.Result == state.InDoubt && o.Status == http.StatusAccepted {
-		// The broker is at work on an operation that we can't follow.
-		o.Result = state.NoAnswer
-	}
 	if o.Result == state.Accepted {
 		o.Async = state.NewAsync(r.answer, c.request.Origin(), in.Clock.Now(), c.terms.plan.MaxPolling)
 		if c.digest != nil {

@@ -183,6 +183,16 @@ func TestCallsThatOutliveTheirLease(t *testing.T) {
 		in.awaitCredentials("")
 	})
 
+	t.Run("a bind accepted with an unreadable answer is unbound again later", func(t *testing.T) {
+		in := s.provision(t)
+		in.next(harness.Bind, harness.Reply(202, `<html>`))
+		in.bind("a", reports).Want(502)
+		in.awaitUnbinds(1)
+		s.advance(lateWindow)
+		in.awaitUnbinds(2)
+		in.awaitCredentials("")
+	})
+
 	t.Run("a kill during the last unbind never brings the secret back", func(t *testing.T) {
 		in := s.provision(t)
 		in.bind("a", reports).Want(201)
